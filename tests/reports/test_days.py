@@ -1,16 +1,15 @@
 """Reports of many days: paging, streaming and trimming."""
 
 import socket
-from datetime import date
 
 import httpx
 import pytest
 from click.testing import CliRunner
 
 from adpick.cli import main
+from adpick.clock import date_of
 from adpick.errors import Unavailable
 from adpick.reporting import trimming
-from adpick.reporting.days import date_of
 from adpick.store.calls import Outdated
 from adpick.store.link import Link
 from adpick.store.store import Edit
@@ -37,7 +36,7 @@ def test_pages_join_up_to_the_whole_report(home, redis, zone):
     for age, count in ((90, 4), (89, 3), (5, 2_500), (1, 1), (0, 1_200)):
         ads = [f"é{number}" if number % 2 else f"z{number}" for number in range(count)]
         plant_day(redis, home.name, today(zone) - age, dict.fromkeys(ads, "[1]"))
-        expected += [(date_of(today(zone) - age), ad) for ad in sorted(ads) if age < 90]
+        expected += [(str(date_of(today(zone) - age)), ad) for ad in sorted(ads) if age < 90]
 
     assert listed(home) == expected[:1_000]
     assert report(home, offset=10**30) == {"matching": len(expected), "rows": []}
@@ -45,7 +44,7 @@ def test_pages_join_up_to_the_whole_report(home, redis, zone):
     assert [row for page in pages for row in page] == listed(home, limit=100_000) == expected
     lines = home.http.get(f"{home.path}/report?format=csv").text.splitlines()
     assert lines[1:] == [f"{day},{ad},1,0,0,0" for day, ad in expected]
-    dates = {"from": date_of(today(zone) - 4), "to": date_of(today(zone) - 1)}
+    dates = {"from": str(date_of(today(zone) - 4)), "to": str(date_of(today(zone) - 1))}
     assert listed(home, **dates) == [(dates["to"], "z0")]
 
 
@@ -54,7 +53,7 @@ def test_a_later_page_of_a_long_day_reads_only_its_own_rows(home, redis, zone):
         plant_day(redis, home.name, today(zone) - age, {f"{n:05}": "[1]" for n in range(20_000)})
     report(home, offset=20_000)
     before = calls(redis, "hscan")
-    assert listed(home, offset=39_999) == [(date_of(today(zone)), "19999")]
+    assert listed(home, offset=39_999) == [(str(date_of(today(zone))), "19999")]
     # Reading a day takes 20. The keeper may make one or two meanwhile.
     assert calls(redis, "hscan") - before < 10
 
@@ -95,7 +94,7 @@ def test_lowering_report_days_drops_the_older_days_and_keeps_the_lift(home, redi
     for days in (3, 0):
         home.put(report_days=days)
         kept = list(range(now - days + 1, now + 1))
-        assert listed(home) == [(date_of(day), "a") for day in kept]
+        assert listed(home) == [(str(date_of(day)), "a") for day in kept]
         wait_for(lambda days=days: redis.zcard(f"adpick:{{{home.name}}}:days") == days, "a trim")
         assert stored_days(redis, home.name) == kept
     assert set(redis.hkeys(lift_key)) == {field.encode() for field in fields[:2]}
@@ -148,7 +147,7 @@ async def test_a_deletion_that_is_cut_short_leaves_no_day(home, store, redis, zo
 def test_the_client_and_the_command_read_the_routes(home, zone):
     home.put(ads=[{"id": "=é", "bid": 0.4}], holdout=0.5)
     home.reward(home.decide("=é"), 1)
-    url, day = str(home.http.base_url), date.fromisoformat(date_of(today(zone)))
+    url, day = str(home.http.base_url), date_of(today(zone))
     with Client(url, timeout=60) as client:
         assert client.get_report(home.name, start=day, end=day) == report(home)
         lift = client.get_lift(home.name, start=day)

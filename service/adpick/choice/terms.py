@@ -1,14 +1,15 @@
 """The times in an ad's terms, and a placement's days."""
 
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from functools import lru_cache
 from zoneinfo import ZoneInfo
+
+from adpick.clock import date_of, day_number
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"[T ]\d\d:\d\d:\d\d(\.\d+)?"
 _OFFSET = r"(Z|[+-]\d\d:[0-5]\d)"
-_EPOCH = date(1970, 1, 1)
 
 
 def start_ms(text: str, zone: str | ZoneInfo) -> int:
@@ -23,13 +24,13 @@ def end_ms(text: str, zone: str | ZoneInfo) -> int:
 
 def day_of(time_ms: int, zone: str | ZoneInfo) -> int:
     """Days since 1970 in that zone."""
-    return (datetime.fromtimestamp(time_ms // 1000, ZoneInfo(str(zone))).date() - _EPOCH).days
+    return day_number(datetime.fromtimestamp(time_ms // 1000, ZoneInfo(str(zone))).date())
 
 
 @lru_cache(maxsize=256)
 def day_start_ms(day: int, zone: str | ZoneInfo) -> int:
     """Where the clocks skip midnight, a day starts when they do."""
-    start = _EPOCH + timedelta(min(day, (date.max - _EPOCH).days))
+    start = date_of(min(day, day_number(date.max)))
     return round(datetime.combine(start, time(), ZoneInfo(str(zone))).timestamp() * 1000)
 
 
@@ -39,7 +40,7 @@ def _instant_ms(text: str, zone: str | ZoneInfo, days_later: int) -> int:
     upper = text.upper()
     try:
         if re.fullmatch(_DATE, upper):
-            return day_start_ms((date.fromisoformat(upper) - _EPOCH).days + days_later, zone)
+            return day_start_ms(day_number(date.fromisoformat(upper)) + days_later, zone)
         if re.fullmatch(_DATE + _TIME + _OFFSET, upper):
             return round(datetime.fromisoformat(upper).timestamp() * 1000)
     except ValueError as error:

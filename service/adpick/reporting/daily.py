@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from adpick.reporting.days import date_of, earnings, latest
+from adpick.clock import date_of
+from adpick.reporting.days import earnings, latest
 from adpick.store.books import Books, Calendar
 from adpick.store.calls import PAGE
 from adpick.store.keys import PlacementKeys
@@ -59,7 +60,7 @@ class Daily:
             if offset < length and limit:
                 ads = (await self._ads(contents, day))[offset : offset + limit]
                 limit -= len(ads)
-                date = date_of(day)
+                date = date_of(day).isoformat()
                 for first in range(0, len(ads), PAGE):
                     some = ads[first : first + PAGE]
                     found = await self._books.sums_of_day(contents.calendar, day, some)

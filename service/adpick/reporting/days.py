@@ -1,20 +1,15 @@
 """The days that reports cover, and how their figures are written. A day counts from 1970."""
 
-from datetime import date, timedelta
+from datetime import date
 
 from adpick.choice.terms import day_of
+from adpick.clock import day_number
 from adpick.store.books import Sums
-
-_FIRST = date(1970, 1, 1)
-
-
-def date_of(day: int) -> str:
-    return (_FIRST + timedelta(day)).isoformat()
 
 
 def between(start: date | None, end: date | None) -> range:
     """Both ends are included. None is no bound."""
-    return range(((start or date.min) - _FIRST).days, ((end or date.max) - _FIRST).days + 1)
+    return range(day_number(start or date.min), day_number(end or date.max) + 1)
 
 
 def latest(count: int, now_ms: int, zone: str) -> range:

@@ -7,8 +7,9 @@ from operator import add
 from typing import Any
 
 from adpick.bandit.models import model_class
+from adpick.clock import date_of
 from adpick.definitions import PlacementSettings
-from adpick.reporting.days import date_of, earnings
+from adpick.reporting.days import earnings
 from adpick.reporting.ratio import Amounts, Untold, ratio
 from adpick.store.books import Books, Stratum, Sums
 from adpick.store.keys import PlacementKeys

@@ -1,7 +1,8 @@
 """The names of the Redis keys."""
 
-from datetime import date, timedelta
 from functools import lru_cache
+
+from adpick.clock import date_of
 
 FORMAT = b"adpick:format"
 PLACEMENTS = b"adpick:placements"
@@ -35,4 +36,4 @@ class PlacementKeys:
 
 @lru_cache(maxsize=64)
 def _date_of(day: int) -> bytes:
-    return (date(1970, 1, 1) + timedelta(day)).isoformat().encode()
+    return date_of(day).isoformat().encode()
