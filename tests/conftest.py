@@ -5,11 +5,14 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
+from uuid import uuid4
 
+import httpx
 import pytest
 
 from adpick.serving.child_redis import find_redis_server
-from tests.servers import RedisServer, Service
+from tests.caller import Caller
+from tests.servers import PATIENCE_SECONDS, RedisServer, Service
 
 Report = TypeVar("Report", pytest.TestReport, pytest.CollectReport)
 
@@ -36,6 +39,15 @@ def service(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Service]:
     options = [*store, "--redis-deadline-ms", "10000"]
     with Service(tmp_path_factory.mktemp("service"), *options) as shared:
         yield shared
+
+
+@pytest.fixture
+def home(service: Service) -> Iterator[Caller]:
+    """A new placement of the shared service, with the ads a and b."""
+    with httpx.Client(base_url=service.url, timeout=PATIENCE_SECONDS) as http:
+        placement = Caller(http, f"home-{uuid4().hex}")
+        placement.put(ads=["a", "b"])
+        yield placement
 
 
 @pytest.fixture

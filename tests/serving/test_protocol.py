@@ -8,7 +8,6 @@ import subprocess
 import time
 from contextlib import suppress
 from http.client import HTTPResponse
-from uuid import uuid4
 
 import httpx
 import psutil
@@ -20,20 +19,11 @@ from adpick.api.bodies import Bodies
 from adpick.errors import Invalid
 from adpick.serving import protocol
 from adpick.settings import Settings
-from tests.caller import Caller
 from tests.servers import PATIENCE_SECONDS
 
 UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
 CHUNKED = b"POST /select HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
-
-
-@pytest.fixture
-def home(service):
-    with httpx.Client(base_url=service.url, timeout=PATIENCE_SECONDS) as http:
-        placement = Caller(http, f"home-{uuid4().hex}")
-        placement.put(ads=["a", "b"])
-        yield placement
 
 
 @pytest.fixture
