@@ -64,6 +64,27 @@ def test_put(home, decision):
         assert_refused(home.http.put(home.ad_path("new"), content=f"{{{field}}}"))
 
 
+def test_a_bad_name_gets_its_rule_in_words(home, decision):
+    rule = "A placement's name is 1 to 64 of"
+    assert rule in home.http.get("/placements/a b").text
+    assert rule in home.try_select(placement="a b").text
+    assert rule in home.http.post("/reward", json={"placement": "", "ad": "a", "reward": 1}).text
+    assert rule in home.select_batch({"placement": "a b"})[0]["detail"]
+    assert "An attribute's name is 1 to 32 of" in home.try_put(context=["a b"]).text
+
+
+def test_what_is_no_object_is_refused_without_naming_a_class(home, decision):
+    batch = home.http.post("/select/batch", json={"selections": [1]}).json()
+    assert batch["results"] == [{"status": "invalid", "detail": "Input should be an object"}]
+    for response in (
+        *(home.http.post(path, json=[1]) for path in ("/select", "/select/batch", "/reward/batch")),
+        *(home.http.put(path, json=[1]) for path in (home.path, home.ad_path("a"))),
+        home.try_put(ads=[{"id": "a", "prior": 1}]),
+        home.try_put_ad("a", prior=1),
+    ):
+        assert [each["msg"] for each in response.json()["detail"]] == ["Input should be an object"]
+
+
 def test_paths_that_hold_no_ad_id(home, decision):
     for ad in ["a%0A", "a%FF", "%2E", "%2E%2E", "x" * 129, ""]:
         assert_refused(home.http.delete(f"{home.path}/ads/{ad}"))

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
-from adpick import errors
+from adpick import errors, limits
+from adpick.api.fields import ATTRIBUTE_NAME
 
 _STATUSES = {
     errors.NotFound: 404,
@@ -19,6 +20,12 @@ _STATUSES = {
     errors.UnusableStore: 503,
 }
 _MOST_FIELD_ERRORS = 10
+_PATTERNS_IN_WORDS = {
+    limits.PLACEMENT_NAME: "A placement's name is 1 to 64 of A-Z, a-z, 0-9, '_', '.' and '-', "
+    "and starts with a letter or a digit",
+    ATTRIBUTE_NAME: "An attribute's name is 1 to 32 of A-Z, a-z, 0-9, '_' and '-', "
+    "and starts with a letter",
+}
 
 EXPECTED = (errors.AdpickError, HTTPException, RequestValidationError, ValidationError)
 
@@ -47,12 +54,19 @@ def answer(error: Exception) -> JSONResponse:
 
 def summary(error: ValidationError) -> str:
     first = error.errors(include_input=False)[0]
-    return ": ".join([*map(str, first["loc"][:2]), first["msg"]])
+    return ": ".join([*map(str, first["loc"][:2]), in_words(first)])
+
+
+def in_words(error: Mapping[str, Any]) -> str:
+    """Pydantic's message, unless that would show a regular expression or name a class."""
+    if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
+        return "Input should be an object"
+    return _PATTERNS_IN_WORDS.get(error.get("ctx", {}).get("pattern"), str(error["msg"]))
 
 
 def _field_errors(found: Sequence[Mapping[str, Any]], root: tuple[str, ...]) -> list[object]:
     # The input is left out: it may be large, or a NaN that JSON cannot hold.
     return [
-        {"type": error["type"], "loc": [*root, *error["loc"]], "msg": error["msg"]}
+        {"type": error["type"], "loc": [*root, *error["loc"]], "msg": in_words(error)}
         for error in found[:_MOST_FIELD_ERRORS]
     ]

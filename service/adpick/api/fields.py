@@ -17,6 +17,7 @@ from pydantic_core import core_schema
 from adpick import limits
 from adpick.errors import Invalid
 
+ATTRIBUTE_NAME = r"^[A-Za-z][A-Za-z0-9_-]{0,31}$"
 _CONTROL = r"\x00-\x1f\x7f-\x9f"
 # No control characters, and neither `.` nor `..`, which HTTP clients rewrite in a path.
 _AD_PATTERN = rf"^(?:\.?[^.{_CONTROL}]|\.\.[^{_CONTROL}])[^{_CONTROL}]*$"

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from adpick import limits
 from adpick.api.ads import AdEntry
-from adpick.api.fields import Bid, Update, optional, strict
+from adpick.api.fields import ATTRIBUTE_NAME, Bid, Update, optional, strict
 from adpick.definitions import Policy, RewardModel, Unanswered
 
 
@@ -24,7 +24,7 @@ def _is_a_zone(name: str) -> str:
     return name
 
 
-Attribute = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
+Attribute = Annotated[str, Field(pattern=ATTRIBUTE_NAME)]
 
 
 class PlacementUpdate(Update):
