@@ -164,7 +164,9 @@ class PlacementSummary(PlacementSettings):
 
 class Placement(PlacementSummary):
     ads: list[AdStatistics]
+    started: int
     slot_factors: list[float]
+    slot_factors_rough: list[bool]
 
 
 class ValueLeader(TypedDict):
@@ -182,6 +184,7 @@ class ContextValue(TypedDict):
 class Attribute(TypedDict):
     name: str
     importance: float
+    rough: bool
     values: list[ContextValue]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from adpick_client import AdpickError, AsyncClient
-from adpick_client.messages import Lift, PlacementSettings, Reward, SelectRequest
+from adpick_client.messages import Lift, Placement, PlacementSettings, Reward, SelectRequest
 from adpick_replay.errors import ReplayError
 from adpick_replay.report import Report, text_histogram
 from adpick_replay.rounds import Outcome
@@ -70,8 +70,8 @@ async def play_pages(
             luck = generator.random((len(visitors), len(_SLOT_FACTORS)))
             await _play_batch(client, placement, visitors, luck, outcome)
             progress.update(len(visitors))
-    factors = (await client.get_placement(placement))["slot_factors"]
-    return outcome, _report(outcome, factors, await client.get_lift(placement))
+    learnt = await client.get_placement(placement)
+    return outcome, _report(outcome, learnt, await client.get_lift(placement))
 
 
 def _visitors(generator: np.random.Generator, count: int) -> list[dict[str, str]]:
@@ -120,12 +120,15 @@ async def _play_batch(
     outcome.total_reward += len(clicks)
 
 
-def _report(outcome: Outcome, factors: list[float], lift: Lift) -> Report:
+def _report(outcome: Outcome, placement: Placement, lift: Lift) -> Report:
     measured = "too few clicks to tell"
     if lift["lift"] is not None and lift["interval"] is not None:
         low, high = lift["interval"]
         measured = f"{lift['lift']:+.0%}, 95% interval {low:+.0%} to {high:+.0%}"
+    factors = placement["slot_factors"]
     learnt, true = (", ".join(f"{f:.2f}" for f in each) for each in (factors, _SLOT_FACTORS))
+    if any(placement["slot_factors_rough"]):
+        learnt = "too few clicks to tell"
     return Report(
         fields={
             "rounds": outcome.rounds,

@@ -76,10 +76,14 @@ class ValueReply(TypedDict):
 
 
 class AttributeReply(TypedDict):
-    """`importance` is the learnt standard deviation of an ad's log odds between the values."""
+    """`importance` is the learnt standard deviation of an ad's log odds between the values.
+
+    While `rough`, it and the leaders rest on too few clicks to go by.
+    """
 
     name: str
     importance: float
+    rough: bool
     values: list[ValueReply]
 
 

@@ -114,9 +114,15 @@ class PlacementReply(TypedDict):
 
 
 class PlacementStatistics(PlacementReply):
-    """`ads` is one page of the `matching` ads that the search finds."""
+    """`ads` is one page of the `matching` ads that the search finds.
 
+    `started` is when the counts began, in Unix seconds. `slot_factors_rough` is true for each
+    slot whose factor rests on too few clicks to go by.
+    """
+
+    started: int
     slot_factors: list[float]
+    slot_factors_rough: list[bool]
     matching: int
     ads: list[AdStatistics]
 

@@ -10,16 +10,10 @@ const VERDICTS = [
   [0.2, "matters"],
   [0, "matters little so far"],
 ];
-// With fewer clicks, even an attribute that does not matter has an importance near 0.3. The count
-// of recent selections levels off at 100,000, so a very low rate goes by selections instead.
-const FEWEST_CLICKS = 100;
-const ENOUGH_SELECTIONS = 80_000;
 
-function describeImportance({ importance, values }, rate) {
-  const selections = values.reduce((sum, value) => sum + value.selections, 0);
-  if (!selections) return "no values seen yet";
-  if (selections * rate < FEWEST_CLICKS && selections < ENOUGH_SELECTIONS)
-    return "too early to tell";
+function describeImportance({ importance, rough, values }) {
+  if (!values.length) return "no values seen yet";
+  if (rough) return "too early to tell";
   const [, verdict] = VERDICTS.find(([least]) => importance >= least);
   return `${verdict} · ×${Math.exp(importance).toFixed(2)}`;
 }
@@ -47,17 +41,16 @@ function createValue({ value }) {
   return element("tr", {}, name, element("td"), cell);
 }
 
-function updateAttribute(card, attribute, rate, looks) {
-  // Every value starts among the rare ones, and leaves a trace there.
-  const values = attribute.values.filter(({ value, share }) => value !== null || share >= 0.001);
-  setText(card.querySelector(".verdict"), describeImportance(attribute, rate));
+function updateAttribute(card, attribute, looks) {
+  const { rough, values } = attribute;
+  setText(card.querySelector(".verdict"), describeImportance(attribute));
   card.querySelector("table").hidden = !values.length;
   card.querySelector("button").hidden = values.length <= VALUES_AT_FIRST;
   showRows(card.querySelector("tbody"), values, {
     key: ({ value }) => value,
     create: createValue,
     update(row, value) {
-      const [leader] = value.leaders;
+      const [leader] = rough ? [] : value.leaders;
       const [swatch, id] = row.querySelector(".name").children;
       row.classList.toggle("further", values.indexOf(value) >= VALUES_AT_FIRST);
       setCells(row, 1, [share(value.share)]);
@@ -69,17 +62,17 @@ function updateAttribute(card, attribute, rate, looks) {
 }
 
 // `answer` is { reply } or { error }, or null before the first.
-export function showAudiences(answer, { context, rate }, looks) {
+export function showAudiences(answer, { context }, looks) {
   find("#audiences").hidden = !context.length;
   setText(find("#audiences .error"), answer?.error?.message ?? "");
   const attributes = answer?.reply?.attributes ?? [];
   showRows(
     find("#attributes"),
-    attributes.toSorted((a, b) => b.importance - a.importance),
+    attributes.toSorted((a, b) => a.rough - b.rough || (a.rough ? 0 : b.importance - a.importance)),
     {
       key: ({ name }) => name,
       create: createAttribute,
-      update: (card, attribute) => updateAttribute(card, attribute, rate, looks),
+      update: (card, attribute) => updateAttribute(card, attribute, looks),
     },
   );
 }

@@ -2,9 +2,9 @@
 
 import { element, find, setText, showRows } from "./dom.js";
 
-export function showSlots({ slot_factors: factors }) {
+export function showSlots({ slot_factors: factors, slot_factors_rough: rough }) {
   find("#slots").hidden = factors.length < 2;
-  const most = Math.max(...factors);
+  const most = Math.max(...factors.filter((_, slot) => !rough[slot]));
   showRows(find("#slots ol"), [...factors.keys()], {
     key: (slot) => slot,
     create(slot) {
@@ -12,8 +12,8 @@ export function showSlots({ slot_factors: factors }) {
       return element("li", {}, element("span", {}, `Slot ${slot + 1}`), ...parts);
     },
     update({ children: [, bar, figure] }, slot) {
-      bar.style.width = `${(100 * factors[slot]) / most}%`;
-      setText(figure, `×${factors[slot].toFixed(2)}`);
+      bar.style.width = rough[slot] ? "0" : `${(100 * factors[slot]) / most}%`;
+      setText(figure, rough[slot] ? "too early" : `×${factors[slot].toFixed(2)}`);
     },
   });
 }

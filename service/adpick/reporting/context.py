@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from adpick.reporting.rough import rough_attributes
 from adpick.reporting.snapshot import Snapshot
 
 
@@ -9,7 +10,7 @@ def describe_context(snapshot: Snapshot) -> dict[str, Any]:
     catalogue = snapshot.catalogue
     learnt = snapshot.model.describe_context(catalogue.evidence, catalogue.everyone.rows)
     attributes = []
-    for attribute in learnt:
+    for attribute, rough in zip(learnt, rough_attributes(catalogue.evidence, learnt), strict=True):
         values = [
             value._asdict()
             | {
@@ -19,5 +20,5 @@ def describe_context(snapshot: Snapshot) -> dict[str, Any]:
             }
             for value in attribute.values
         ]
-        attributes.append(attribute._asdict() | {"values": values})
+        attributes.append(attribute._asdict() | {"rough": rough, "values": values})
     return {"attributes": attributes}

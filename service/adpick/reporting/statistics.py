@@ -10,6 +10,7 @@ from adpick.bandit.counts import Ints
 from adpick.bandit.models import model_class
 from adpick.choice.catalogue import Catalogue
 from adpick.reporting.best import probability_best
+from adpick.reporting.rough import rough_slots
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.records import Summary
 
@@ -80,8 +81,11 @@ class Statistics:
 
     def describe(self, listing: Listing) -> dict[str, Any]:
         snapshot, matching = self.snapshot, self._matching(listing)
+        factors = snapshot.model.slot_factors(snapshot.catalogue.evidence)
         return describe_placement(snapshot.summary) | {
-            "slot_factors": snapshot.model.slot_factors(snapshot.catalogue.evidence).tolist(),
+            "started": snapshot.head.started_ms // 1000,
+            "slot_factors": factors.tolist(),
+            "slot_factors_rough": rough_slots(snapshot.catalogue.evidence, len(factors)),
             "matching": len(matching),
             "ads": self.rows(matching[listing.offset : listing.offset + listing.limit]),
         }

@@ -173,6 +173,11 @@ def test_audiences_and_slots(home, open_home):
     page = open_home()
     cards = page.locator(".attribute")
     expect(cards.locator(".verdict")).to_have_text([re.compile("too early|no values")] * 2)
+    expect(page.locator("#slots li").last).to_contain_text("too early")
+    play(home, 1, request, lambda *_: 0.01)
+    page.reload()
+    expect(cards.locator(".verdict")).to_have_text(["too early to tell"] * 2)
+    expect(cards.locator("tbody .name")).to_have_text(["–"] * 9)
     play(home, 16, request, rate)
     page.reload()
     device, country = (cards.filter(has_text=name) for name in ("device", "country"))
@@ -184,10 +189,9 @@ def test_audiences_and_slots(home, open_home):
         degree = " a lot" if importance >= 0.5 else "" if importance >= 0.2 else " little so far"
         expect(card.locator("h3")).to_contain_text(f"{attribute['name']} matters{degree} ·")
         assert numbers(card.locator("h3")) == [math.exp(importance)]
-        values = [each for each in attribute["values"] if each["value"] or each["share"] >= 0.001]
-        for row, value in zip(card.locator("tbody tr").all(), values, strict=True):
+        for row, value in zip(card.locator("tbody tr").all(), attribute["values"], strict=True):
             name, share, leader, its_rate = row.locator("> *").all()
-            expect(name).to_have_text(value["value"] or "Rarer values")
+            expect(name).to_have_text(value["value"])
             expect(leader).to_have_text(value["leaders"][0]["ad"])
             assert numbers(share) + numbers(its_rate) == [
                 value["share"],

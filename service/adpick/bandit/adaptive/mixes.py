@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from adpick.bandit.adaptive.context import RARE, split_key
+from adpick.bandit.adaptive.context import MOST_CELLS, MOST_VALUES, RARE, split_key
 from adpick.bandit.adaptive.effects import Effects
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.counts import Floats, Ints
@@ -54,7 +54,12 @@ def describe(
             if name in pair.names
         ]
         commonest = RARE + 1 + np.argsort(-effects.traffic[RARE + 1 :])[:_LISTED_VALUES]
-        listed = [index for index in (*commonest, RARE) if effects.traffic[index] >= 0.5]
+        # Every value is rare until a review gives it a code. While there is room for them all,
+        # what counts as rare traffic is only a trace of that.
+        least_room = MOST_CELLS // max(effects.affinities.shape[1], 1) // len(context.attributes)
+        is_full = len(attribute.values) >= min(least_room, MOST_VALUES + RARE + 1)
+        first = RARE if is_full else RARE + 1
+        listed = [i for i in (*commonest, RARE) if i >= first and effects.traffic[i] >= 0.5]
         values = []
         for index in sorted(listed, key=lambda index: -effects.traffic[index]):
             log_odds = mixed - mean + _totals(effects, columns, np.array([index]))[0]
@@ -64,7 +69,7 @@ def describe(
             best = np.argsort(-log_odds)[:_LEADERS]
             leaders = zip(rows[best].tolist(), special.expit(log_odds[best]).tolist(), strict=True)
             selections = float(effects.traffic[index])
-            share = selections / float(effects.traffic[RARE:].sum())
+            share = selections / float(effects.traffic[first:].sum())
             value = attribute.values[index] or None
             values.append(ValueSummary(value, share, selections, list(leaders)))
         variance = effects.variance + sum(paired.variance for paired, _, _ in pairs)
