@@ -114,11 +114,11 @@ def test_one_seed_gives_one_result():
 
 
 @pytest.mark.parametrize(
-    ("rounds", "moment", "status"),
-    [(3, "Still serving", 0), (10_000, "Watch it", 1)],
+    ("rounds", "moment"),
+    [(3, "Still serving"), (10_000, "Watch it")],
     ids=["after the last round", "during the replay"],
 )
-def test_watch_serves_until_ctrl_c_and_leaves_nothing(rounds, moment, status):
+def test_watch_serves_until_ctrl_c_and_leaves_nothing(rounds, moment):
     command = [*ADPICK, "demo", "--watch", "--rounds", str(rounds)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=clean_environment(), **pipes) as demo:
@@ -133,8 +133,8 @@ def test_watch_serves_until_ctrl_c_and_leaves_nothing(rounds, moment, status):
             _, errors = demo.communicate(timeout=60)
         finally:
             demo.kill()
-    assert demo.returncode == status
-    assert "Traceback" not in errors
+    assert demo.returncode == 0
+    assert "Traceback" not in errors and "Aborted" not in errors
     assert started
     assert not any(map(is_running, started))
 
@@ -178,6 +178,11 @@ def test_demo_with_audiences_plays_a_strip_and_a_holdout(service, client):
     assert sum(stored(client, result, "successes").values()) == report["total_reward"] > 0
     assert client.get_placement(name)["context"] == ["device", "country", "browser"]
     assert client.get_lift(name)["holdout"]["selections"] > 0
+
+
+def test_a_short_demo_gives_no_slot_factors(service):
+    result = adpick("demo", "--audiences", "--rounds", 100, "--url", service.url)
+    assert re.search("slot factors +too few clicks to tell", result.stdout)
 
 
 def header_of(path):

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shlex
+import time
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -139,6 +140,46 @@ def test_with_counts_adds_what_the_policy_counts(adpick, client, placement, unan
     }
 
 
+def test_counts_never_go_back_into_a_placement_that_has_them(adpick, client, placement):
+    def click(name):
+        client.reward(client.select(name).decision_id)
+
+    client.put_placement(placement, ads=["a"])
+    click(placement)
+    document = saved("one.json", adpick("export", placement, "--with-counts").stdout)
+    client.put_placement(placement, holdout=0.1)
+    before = client.get_placement(placement)
+    for options in ([], ["--dry-run"], ["--placement", placement]):
+        assert "would count twice" in adpick("import", document, *options, fails=True).stderr
+    assert client.get_placement(placement) == before
+    adpick("import", saved("plain.json", adpick("export", placement).stdout))
+
+    copy, earned = f"{placement}-2", {"a": {"successes": 1, "failures": 0}}
+    for _ in range(2):
+        adpick("import", document, "--placement", copy)
+        click(copy)
+        assert by_ad(client, copy, "prior") == earned
+
+    # The counts that follow a reset are others, and are known by the second in which they began.
+    time.sleep(1)
+    client.reset_placement(placement)
+    click(placement)
+    adpick("import", document)
+    assert by_ad(client, placement, "prior") == earned
+
+
+def test_an_exports_plan_is_in_words(adpick, client, placement):
+    ads = ["a", {"id": "b", "prior": {"impressions": 4, "clicks": 1}}]
+    client.put_placement(placement, ads=ads, context=["device", "country"], default_bid=2)
+    document = saved("one.json", adpick("export", placement).stdout)
+    assert adpick("import", document, "--placement", f"{placement}-2").stdout.splitlines()[1:] == [
+        "  Set policy adaptive; context device, country; default_bid 2.",
+        "  a: no prior",
+        "  b: 1 click of 4 impressions (25.00%)",
+        "Done.",
+    ]
+
+
 @pytest.mark.parametrize(
     ("faulty", "message"),
     [
@@ -147,6 +188,7 @@ def test_with_counts_adds_what_the_policy_counts(adpick, client, placement, unan
         ({"name": "b", "polcy": "adaptive"}, "polcy"),
         ({"name": "b", "policy": "thompson", "context": ["device"]}, "context"),
         ({"name": "b", "ads": [{"id": ad, "min_share": 0.6} for ad in "xy"]}, "min_share"),
+        ({"name": "b", "context": ["a b"]}, "An attribute's name is"),
         ({"name": "b c"}, "cannot name a placement"),
         ([], "placement 2 has no name"),
     ],

@@ -1,13 +1,14 @@
 """`adpick import`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 from adpick.cli import calling
+from adpick.definitions import PlacementSettings
 from adpick.transfer import TransferError, placement_name
 from adpick.transfer.document import is_document, read_document
 from adpick.transfer.layout import Layout
@@ -114,18 +115,25 @@ def _describe(plan: Plan) -> Iterator[str]:
     action = "Update" if plan.present else "Create"
     pausing = f", pause {len(plan.to_pause):,}" if plan.to_pause else ""
     yield (
-        f"{action} placement {wanted.name}: add {plan.new_ads:,} "
-        f"ad{'s' * (plan.new_ads != 1)}, update {len(wanted.ads) - plan.new_ads:,}{pausing}."
+        f"{action} placement {wanted.name}: add {_counted(plan.new_ads, 'ad')}, "
+        f"update {len(wanted.ads) - plan.new_ads:,}{pausing}."
     )
-    present = dict(plan.present or {})
-    changes = [f"{name} {new}" for name, new in wanted.settings.items() if present.get(name) != new]
+    present = dict(plan.present or asdict(PlacementSettings()))
+    settings = {name: _in_words(value) for name, value in wanted.settings.items()}
+    changes = [f"{name} {new}" for name, new in settings.items() if _in_words(present[name]) != new]
     if changes:
-        yield f"  Set {', '.join(changes)}."
+        yield f"  Set {'; '.join(changes)}."
     yield from (f"  {_describe_ad(ad)}" for ad in wanted.ads[:_LISTED_ADS])
     if len(wanted.ads) > _LISTED_ADS:
         clicks, impressions = map(sum, zip(*map(_history, wanted.ads), strict=True))
         in_all = f"; in all, {_of(clicks, impressions)}" if impressions else ""
         yield f"  and {len(wanted.ads) - _LISTED_ADS:,} more{in_all}"
+
+
+def _in_words(setting: object) -> str:
+    if isinstance(setting, list | tuple):
+        return ", ".join(setting) or "none"
+    return "none" if setting is None else str(setting).removesuffix(".0")
 
 
 def _describe_ad(ad: Ad) -> str:
@@ -142,5 +150,11 @@ def _history(ad: Ad) -> tuple[float, float]:
 
 
 def _of(clicks: float, impressions: float) -> str:
-    rate = f" ({clicks / impressions:.2%})" if impressions else ""
-    return f"{round(clicks, 2):,.15g} clicks of {impressions:,.15g} impressions{rate}"
+    if not impressions:
+        return "no prior"
+    rate = clicks / impressions
+    return f"{_counted(clicks, 'click')} of {_counted(impressions, 'impression')} ({rate:.2%})"
+
+
+def _counted(number: float, noun: str) -> str:
+    return f"{round(number, 2):,.15g} {noun}{'s' * (number != 1)}"

@@ -96,7 +96,8 @@ def play_and_report(
     throwaway = options.url is None
     placement = name if throwaway else f"{name}-{secrets.token_hex(6)}"
     service = throwaway_service(options.seed) if options.url is None else nullcontext(options.url)
-    with service as url:
+    # Ctrl-C is how watching ends, at any point.
+    with suppress(KeyboardInterrupt) if options.watch else nullcontext(), service as url:
         key = "" if throwaway else calling.key_from(calling.ADMIN_KEY)
 
         async def run() -> tuple[Outcome, Report]:
@@ -111,9 +112,8 @@ def play_and_report(
         save_histogram(outcome.selections, options.plot)
         options.say(f"Wrote {click.format_filename(options.plot)}")
         if options.watch and throwaway:
-            with suppress(KeyboardInterrupt):
-                options.say("Still serving. Press Ctrl-C to stop.")
-                threading.Event().wait()
+            options.say("Still serving. Press Ctrl-C to stop.")
+            threading.Event().wait()
 
 
 def _watchable(row: int) -> float:

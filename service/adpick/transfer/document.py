@@ -23,6 +23,7 @@ _AD_FIELDS = ["id", *AdChanges.__annotations__]
 def export_lines(client: Client, names: list[str], with_counts: bool) -> Iterator[str]:
     """The document, with a line for each ad so that two of them compare well."""
     yield f'{{"adpick_export": {FORMAT}, "placements": ['
+    counts_of: dict[str, int] = {}
     for number, name in enumerate(names, 1):
         placement = read_whole(client, name)
         settings = _pick(placement, ["name", *_SETTINGS])
@@ -32,9 +33,10 @@ def export_lines(client: Client, names: list[str], with_counts: bool) -> Iterato
             fields = _pick(ad, _AD_FIELDS)
             if with_counts and placement["reward_model"] == "bernoulli":
                 fields["prior"] = _prior_with_counts(ad, placement)
+                counts_of[name] = placement["started"]
             yield f"  {json.dumps(fields)}{',' * (count < len(ads))}"
         yield f" ]}}{',' * (number < len(names))}"
-    yield "]}"
+    yield f'], "counts_of": {json.dumps(counts_of)}}}' if counts_of else "]}"
 
 
 def _pick(source: Placement | AdStatistics, fields: list[str]) -> dict[str, object]:
@@ -62,14 +64,16 @@ def read_document(file: IO[bytes]) -> list[Wanted]:
         raise FileError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
     except (ValueError, RecursionError):
         raise FileError("the file is not what `adpick export` prints") from None
-    if document.get("adpick_export") != FORMAT or not isinstance(document.get("placements"), list):
+    entries, counts_of = document.get("placements"), document.get("counts_of", {})
+    is_whole = isinstance(entries, list) and isinstance(counts_of, dict)
+    if document.get("adpick_export") != FORMAT or not is_whole:
         raise FileError("the file is not what this version of `adpick export` prints")
-    wanted = [_wanted(number, each) for number, each in enumerate(document["placements"], 1)]
+    wanted = [_wanted(number, each, counts_of) for number, each in enumerate(entries, 1)]
     _check_distinct([each.name for each in wanted], "the placement")
     return wanted
 
 
-def _wanted(number: int, entry: Any) -> Wanted:
+def _wanted(number: int, entry: Any, counts_of: dict[str, int]) -> Wanted:
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
         raise FileError(f"placement {number} has no name")
     name = entry.pop("name")
@@ -80,13 +84,14 @@ def _wanted(number: int, entry: Any) -> Wanted:
     given = [ad if isinstance(ad, dict) else {"id": ad} for ad in entry.pop("ads", [])]
     ads = [cast(Ad, {**ad, "id": str(ad["id"])}) for ad in given]
     _check_distinct([ad["id"] for ad in ads], f"in placement {name!r}, the ad")
-    return Wanted(name, cast(PlacementSettings, entry), ads)
+    return Wanted(name, cast(PlacementSettings, entry), ads, counts_of)
 
 
 def _check_as_the_service_would(name: str, body: dict[str, Any]) -> None:
     # Slow to load, and reports do not need them.
     from pydantic import ValidationError
 
+    from adpick.api.errors import in_words
     from adpick.api.updates import PlacementUpdate
     from adpick.engine.rules import check_ads, settle_settings
 
@@ -100,7 +105,7 @@ def _check_as_the_service_would(name: str, body: dict[str, Any]) -> None:
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(str(part) for part in fault["loc"] if part != "object")
-        raise FileError(f"placement {name!r}, {place}: {fault['msg']}") from None
+        raise FileError(f"placement {name!r}, {place}: {in_words(fault)}") from None
     except Invalid as error:
         raise FileError(f"placement {name!r}: {error}") from None
 

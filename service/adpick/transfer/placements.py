@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
@@ -26,6 +26,8 @@ class Wanted:
     name: str
     settings: PlacementSettings
     ads: list[Ad]
+    # The placements whose counts the file has added to its priors, and when those counts began.
+    counts_of: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,24 @@ def plan_for(client: Client, wanted: Wanted, pause_others: bool) -> Plan:
     model = wanted.settings.get("reward_model", present and present["reward_model"])
     if model == "gaussian" and any(any(ad.get("prior", {}).values()) for ad in wanted.ads):
         raise TransferError(f"{wanted.name} is a gaussian placement, which takes no priors")
+    if present and _would_count_twice(wanted, present):
+        raise TransferError(
+            f"the file was exported from {wanted.name} with --with-counts, and {wanted.name} still "
+            "has those counts, so they would count twice. Import an export made without "
+            "--with-counts, or name another placement with --placement"
+        )
     others = (ad for ad in known.values() if ad["id"] not in named) if pause_others else ()
     to_pause = [ad["id"] for ad in others if ad["status"] == "active"]
     return Plan(wanted, present, len(named - known.keys()), to_pause)
+
+
+def _would_count_twice(wanted: Wanted, present: Placement) -> bool:
+    """A reset, or another placement of the same name, has another `started`."""
+    if wanted.counts_of.get(wanted.name) != present["started"]:
+        return False
+    priors = {ad["id"]: ad["prior"] for ad in wanted.ads if "prior" in ad}
+    counted = (ad for ad in present["ads"] if ad["selections"] and ad["id"] in priors)
+    return any(priors[ad["id"]] != ad["prior"] for ad in counted)
 
 
 def carry_out(client: Client, plan: Plan) -> None:
