@@ -10,10 +10,10 @@ async def test_selections_written_after_their_window_leave_no_block(redis_server
     async with Engine.running(Settings(redis_server.url, redis_deadline_ms=10_000)) as engine:
         placement = engine.lane("home").placement
         mirror = await admin.edit(engine.lane("home"), admin.Change(ads={"a": {}}))
-        cells = {(mirror.ad("a").number, "a", 0, 0, False): 1}
+        cells = {(mirror.ad("a").number, "a", 0, False): 1}
 
         async def write(block, first, expires_ms):
-            run = Selections("held", mirror.head, 0, 0, block, first, expires_ms, cells, [1])
+            run = Selections("held", mirror.head, 0, 0, 0, block, first, expires_ms, cells, [1])
             return await engine.store.counting.sync(placement.keys, mirror.head, 0, run)
 
         soon = mirror.now_ms() + 300
@@ -21,5 +21,5 @@ async def test_selections_written_after_their_window_leave_no_block(redis_server
         await write(2, 0, soon)
         wait_for(lambda: not redis.exists(placement.keys.block(2)), "the block to expire")
         changes = await write(2, 1, soon)
-    assert changes.totals.selections == 3
+    assert changes.total.selections == 3
     assert redis.keys("*:block:*") == [placement.keys.block(1)]

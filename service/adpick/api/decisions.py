@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import orjson
 from fastapi import APIRouter, Body
+from msgspec import to_builtins
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from adpick import metrics
@@ -57,7 +58,7 @@ _ITEMS_AT_ONCE = 200
 async def select(engine: WorkerEngine, request: SelectRequest) -> dict[str, Any] | None:
     """Draws once from each candidate's posterior and returns the highest draw × bid."""
     answer = await engine.lane(request.placement).selector.select(request.query())
-    return answer and _selected(request, answer)
+    return _selected(request, answer) if answer else None
 
 
 @router.post("/select/batch", response_model=SelectBatchReply, responses=problems())
@@ -126,25 +127,21 @@ async def reward_batch(engine: WorkerEngine, batch: RewardBatch) -> dict[str, An
 
 
 def _selected(request: SelectRequest, answer: Answer) -> dict[str, Any]:
-    page, decision_ids, degraded, has_holdout = answer
+    page, decision_ids = answer.page, answer.decision_ids
     reply: dict[str, Any] = {
         "ad": page.ads[0],
         "decision_id": decision_ids[0],
-        "degraded": degraded,
+        "degraded": answer.degraded,
     }
-    if has_holdout:
+    if answer.has_holdout:
         reply["holdout"] = page.decisions[0].reason == "holdout"
-    explanations = [
-        each._asdict() | {"leaders": [leader._asdict() for leader in each.leaders]}
-        for each in page.explanations or ()
-    ]
-    if explanations:
-        reply["explain"] = explanations[0]
+    if page.explanations:
+        reply["explain"] = to_builtins(page.explanations[0])
     if request.count:
         slots = zip(page.ads, decision_ids, strict=True)
         reply["slots"] = [{"ad": ad, "decision_id": its_id} for ad, its_id in slots]
-        for slot, explanation in zip(reply["slots"], explanations, strict=False):
-            slot["explain"] = explanation
+        for slot, explanation in zip(reply["slots"], page.explanations or (), strict=False):
+            slot["explain"] = to_builtins(explanation)
     return reply
 
 

@@ -87,10 +87,8 @@ class SelectRequest(BaseModel):
     explain: bool = Field(False, description="Adds why each ad was chosen, and how likely it was.")
 
     def query(self) -> Query:
-        given = self.context
-        known = {attribute: value for attribute, value in given.items() if value} if given else None
         slots, exclude = self.count or 1, self.exclude or ()
-        return Query(self.ads, exclude, self.bids, known, slots, self.explain, given or (), True)
+        return Query(self.ads, exclude, self.bids, self.context, slots, self.explain, True)
 
 
 class DecisionReward(BaseModel):

@@ -1,5 +1,6 @@
 """A placement's counts as arrays, a row an ad: all that a model knows between its reviews."""
 
+import struct
 from collections.abc import Sequence
 from copy import deepcopy
 
@@ -10,6 +11,8 @@ from adpick.bandit.counts import Counts, Floats, Ints
 # The first columns are in the order of `Counts`.
 _NUMBER, _SUCCESSES, _MISSES, _PENDING, _PRIOR_SUCCESSES, _PRIOR_FAILURES = range(6)
 _MEAN, _SCATTER, _FAILURES, _SUCCESSES_BY_AD, _FAILURES_BY_AD, _COLUMNS = range(6, 12)
+# For a single row, this is quicker than NumPy.
+_ROW = struct.Struct(f"{_COLUMNS}d")
 
 
 class Evidence:
@@ -83,15 +86,23 @@ class Evidence:
         successes and failures by ad follow, and then the first three again for each later slot.
         """
         self._reach(row)
-        selections, successes, failures, mean, scatter, *rest = record
+        selections, successes, failures, mean, scatter = record[:5]
         misses = selections - successes if self.unanswered_are_misses else failures
-        values = self._table[row].tolist()
-        self.selections += int(selections - sum(values[_SUCCESSES:_PRIOR_SUCCESSES]))
-        self.successes += int(successes - values[_SUCCESSES])
-        values[_SUCCESSES:_PRIOR_SUCCESSES] = successes, misses, selections - successes - misses
-        values[_MEAN:] = mean, scatter, failures, *(rest[:2] or (0, 0))
-        self._table[row] = values
-        if later := rest[2:]:
+        pending, by_ad = selections - successes - misses, record[5:7] or (0, 0)
+        cells, start = self._table.data, row * _ROW.size
+        old = _ROW.unpack_from(cells, start)
+        self.selections += int(selections - old[_SUCCESSES] - old[_MISSES] - old[_PENDING])
+        self.successes += int(successes - old[_SUCCESSES])
+        new = (
+            old[_NUMBER],
+            successes,
+            misses,
+            pending,
+            old[_PRIOR_SUCCESSES],
+            old[_PRIOR_FAILURES],
+        )
+        _ROW.pack_into(cells, start, *new, mean, scatter, failures, *by_ad)
+        if later := record[7:]:
             self._reach_slot(len(later) // 3)
             self._later_slots[row].flat[: len(later)] = later
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from msgspec import Struct
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
@@ -13,7 +14,7 @@ from adpick.bandit.posteriors import Posterior
 from adpick.definitions import PlacementSettings
 
 
-class Audience(NamedTuple):
+class Audience(Struct):
     """A request's context as a model reads it."""
 
     # One 16-bit code for each of the placement's attributes, 0 where the value is unknown.

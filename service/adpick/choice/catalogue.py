@@ -1,9 +1,9 @@
 """A placement's ads by row: their terms, their bids and their evidence."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
@@ -18,7 +18,7 @@ _UNDELIVERED = Delivery()
 _LOWEST_BID = 1e-100
 
 
-class Candidates(NamedTuple):
+class Candidates(Struct):
     rows: Ints
     # None where all bids are equal. The highest is 1, so that no product overflows.
     bids: Floats | None

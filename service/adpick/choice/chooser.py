@@ -40,7 +40,7 @@ class Chooser:
         now_ms: int,
         *,
         degraded: bool,
-    ) -> list[Page | Invalid]:
+    ) -> Sequence[Page | Invalid]:
         """Answers each query from draws of its own.
 
         No cap is exceeded. If `degraded`, deliveries are unknown, so ads with caps sit out.
@@ -79,7 +79,7 @@ class Chooser:
         requests: int,
     ) -> Ints:
         """The rows for equal requests, by request and slot, with no pages made and no caps kept."""
-        rows, bids = candidates
+        rows, bids = candidates.rows, candidates.bids
         posterior = model.posterior(catalogue.evidence, rows, codes, bids)
         contest = Contest(rows, bids, posterior, requests, min(slots, len(rows)))
         ranking = self._rank(catalogue, model, contest, codes, None)
@@ -95,7 +95,7 @@ class Chooser:
         queries: Sequence[Query],
         now_ms: int,
         barred: Collection[int],
-    ) -> list[Page | Invalid]:
+    ) -> Sequence[Page | Invalid]:
         groups: dict[Hashable, Group] = {}
         reads_context, several = catalogue.settings.context, len(queries) > 1
         for at, query in enumerate(queries):
@@ -128,19 +128,20 @@ class Chooser:
         group: Group,
         now_ms: int,
         barred: Collection[int],
-    ) -> list[Page | Invalid]:
-        _, query, (codes, _), first_left_out = group[0]
+    ) -> Sequence[Page | Invalid]:
+        _, query, audience, first_left_out = group[0]
         left_out: list[list[int]] = []
         try:
             check_slots(model, query)
             if eligibility.is_open(query):
-                rows, bids = catalogue.everyone
+                candidates = catalogue.everyone
                 if any(member[3] for member in group):
                     left_out = [member[3] for member in group]
             else:
-                rows, bids = eligibility.eligible(catalogue, query, barred)
+                candidates = eligibility.eligible(catalogue, query, barred)
         except Invalid as error:
             return [type(error)(*error.args) for _ in group]
+        rows, bids, codes = candidates.rows, candidates.bids, audience.codes
         places = min(query.slots, len(rows) - len(first_left_out))
         if not places:
             return [Page([], []) for _ in group]
@@ -158,7 +159,7 @@ class Chooser:
         pages = write_pages(catalogue, group, ranking, overrides, now_ms)
         if watch:
             add_explanations(catalogue, group, contest, rules or _NO_RULES, watch, pages)
-        return [*pages]
+        return pages
 
     def _rank(
         self,

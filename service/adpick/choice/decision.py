@@ -1,7 +1,9 @@
 """What a request asks for, and what it gets."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
 
 Reason: TypeAlias = Literal["draw", "holdout", "min_share"]
 
@@ -9,18 +11,16 @@ Reason: TypeAlias = Literal["draw", "holdout", "min_share"]
 HOLDOUT_PARTS = 100_000
 
 
-class Query(NamedTuple):
+class Query(Struct):
     """None stands for every active ad, and for the ads' own bids."""
 
     ads: Sequence[str] | None = None
     exclude: Sequence[str] = ()
     bids: Mapping[str, float] | None = None
-    # Known values only, as text.
+    # As text. An unknown value is empty.
     context: Mapping[str, str] | None = None
     slots: int = 1
     explain: bool = False
-    # Every attribute that the request names, with a known value or not.
-    attributes: Collection[str] = ()
     # Whether a candidate that is not known stops the request, so that it can join first.
     waits_for_new_ads: bool = False
 
@@ -28,7 +28,7 @@ class Query(NamedTuple):
 EVERYONE = Query()
 
 
-class Decision(NamedTuple):
+class Decision(Struct):
     """One ad in one slot. Its decision id carries all of this to its reward."""
 
     # The ad's number.
@@ -49,13 +49,13 @@ class Decision(NamedTuple):
     price: float
 
 
-class Leader(NamedTuple):
+class Leader(Struct):
     ad: str
     draw: float
     bid: float
 
 
-class Explanation(NamedTuple):
+class Explanation(Struct):
     reason: Reason
     probability: float
     # Whether the probability is too small to be known to within a quarter of itself.
@@ -63,7 +63,7 @@ class Explanation(NamedTuple):
     leaders: list[Leader]
 
 
-class Page(NamedTuple):
+class Page(Struct):
     """A request's answer, in the order of its slots. It is empty if no ad is eligible."""
 
     ads: list[str]

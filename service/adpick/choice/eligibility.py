@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable
 from itertools import repeat
 
 import numpy as np
+from msgspec.structs import replace
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.choice.catalogue import Candidates, Catalogue, priced
@@ -36,7 +37,7 @@ def check_prices(catalogue: Catalogue, query: Query, now_ms: int) -> None:
     """Raises Invalid if the query's bids leave an eligible ad, known or not, without a price."""
     if query.bids is not None:
         catalogue.advance(now_ms)
-        eligible(catalogue, query._replace(waits_for_new_ads=False), ())
+        eligible(catalogue, replace(query, waits_for_new_ads=False), ())
 
 
 def eligible(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Candidates:

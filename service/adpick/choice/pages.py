@@ -28,8 +28,8 @@ def write_pages(
     held_out, taken = overrides or ((), {})
     pages = []
     for request, rows in enumerate(chosen.tolist()):
-        _, query, (codes, new_values), _ = group[request]
-        promised = taken.get(request)
+        _, query, audience, _ = group[request]
+        codes, promised = audience.codes, taken.get(request)
         holdout = parts if promised is None else 0
         usual: Reason = "holdout" if request in held_out else "draw"
         ids, decisions = [], []
@@ -39,7 +39,7 @@ def write_pages(
             earns = price(catalogue, query, ad) or 0.0
             ids.append(ad.id)
             decisions.append(Decision(ad.number, now_ms, day, slot, codes, reason, holdout, earns))
-        pages.append(Page(ids, decisions, None, new_values))
+        pages.append(Page(ids, decisions, None, audience.new_values))
     return pages
 
 
@@ -51,7 +51,7 @@ def add_explanations(
     watch: Watch,
     pages: list[Page],
 ) -> None:
-    """Replaces the pages of the requests that are watched."""
+    """Adds them to the pages of the requests that are watched."""
     odds, odds_left_out = None, None
     for request, best in watch.leaders.items():
         _, query, _, left_out = group[request]
@@ -65,8 +65,7 @@ def add_explanations(
             leaders.append(Leader(ad.id, float(draw), bid))
         page = pages[request]
         chances = odds.of_page([catalogue.row_of[ad] for ad in page.ads])
-        explanations = [
+        page.explanations = [
             Explanation(decision.reason, chance, chance < ROUGH, leaders)
             for decision, chance in zip(page.decisions, chances, strict=True)
         ]
-        pages[request] = page._replace(explanations=explanations)

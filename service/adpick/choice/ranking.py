@@ -5,14 +5,13 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from adpick.bandit import race
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.posteriors import Posterior
 from adpick.bandit.race import Race
 
-# Bounds the requests × ads array that is drawn at once.
-_MOST_DRAWS = 1 << 20
 _DEEPEST_RACE = 32
 # Above this many ads, it pays to find the best before sorting them.
 _FEW_TO_SORT = 200
@@ -20,7 +19,7 @@ _LEADERS = 5
 _NOBODY_LEFT_OUT = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
-class Contest(NamedTuple):
+class Contest(Struct):
     """Requests that draw from the same posteriors."""
 
     rows: Ints
@@ -54,21 +53,19 @@ class Watch(NamedTuple):
 
 
 def rank_all(rng: np.random.Generator, contest: Contest, watch: Watch | None) -> Ints:
-    """Makes every draw. Returns the rows of the best ads, by request and rank."""
-    rows, bids, posterior, requests, places, left_out = contest
-    step = _MOST_DRAWS // len(rows) + 1
-    parts = []
-    for first in range(0, requests, step):
-        scores = posterior.draw(rng, min(step, requests - first))
-        if bids is not None:
-            scores *= bids
-        if left_out:
-            scores[_pairs(rows, left_out[first : first + step])] = -np.inf
-        if watch:
-            for request in watch.leaders.keys() & range(first, first + len(scores)):
-                watch.note(contest, request, scores[request - first])
-        parts.append(_highest(scores, places))
-    return rows[parts[0] if requests <= step else np.concatenate(parts)]
+    """Makes every draw. Returns the rows of the best ads, by request and rank.
+
+    The draws are made at once, so the caller bounds requests × ads.
+    """
+    scores = contest.posterior.draw(rng, contest.requests)
+    if contest.bids is not None:
+        scores *= contest.bids
+    if contest.left_out:
+        scores[_pairs(contest.rows, contest.left_out)] = -np.inf
+    if watch:
+        for request in watch.leaders:
+            watch.note(contest, request, scores[request])
+    return contest.rows[_highest(scores, contest.places)]
 
 
 class Races:
@@ -78,7 +75,8 @@ class Races:
         self._by_depth: dict[int, Race] = {}
 
     def rank(self, rng: np.random.Generator, contest: Contest, watch: Watch | None) -> Ints:
-        rows, _, _, requests, places, left_out = contest
+        rows, requests = contest.rows, contest.requests
+        places, left_out = contest.places, contest.left_out
         if not race.is_worthwhile(len(rows), requests):
             return rank_all(rng, contest, watch)
         pairs = _pairs(rows, left_out) if left_out else _NOBODY_LEFT_OUT

@@ -19,20 +19,20 @@ class Blocks:
 
     def begin(self, mode: Mode, mirror: Mirror, now_ms: int, pages: Sequence[Page]) -> Selections:
         """An empty run with room for the pages. Its indexes stay free until `advance`."""
-        if (
-            self._epoch != mirror.head.epoch
-            or self._expires_ms <= now_ms
-            or self._next + sum([len(page.ads) for page in pages]) > BLOCK_SIZE
-        ):
+        head, end = mirror.head, self._next
+        for page in pages:
+            end += len(page.ads)
+        if self._epoch != head.epoch or self._expires_ms <= now_ms or end > BLOCK_SIZE:
             # Random, so that neither another worker nor a failover can hand out the same id.
-            self._epoch, self._name = mirror.head.epoch, secrets.randbits(64)
+            self._epoch, self._name = head.epoch, secrets.randbits(64)
             self._next = self._expires_ms = 0
-        window_ms = mirror.head.settings.reward_window_seconds * 1000
+        window_ms = head.settings.reward_window_seconds * 1000
         if self._expires_ms < now_ms + window_ms:
             # A hundredth to spare, so that few writes need to move the key's expiry.
             self._expires_ms = now_ms + window_ms + window_ms // 100
+        day = pages[0].decisions[0].day
         return Selections(
-            mode, mirror.head, mirror.cursor, now_ms, self._name, self._next, self._expires_ms
+            mode, head, mirror.cursor, now_ms, day, self._name, self._next, self._expires_ms
         )
 
     def advance(self, run: Selections) -> None:

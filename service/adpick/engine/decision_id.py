@@ -91,13 +91,13 @@ class Sealer:
 
     def issue(self, decision: Decision, block: int, at: int) -> str:
         """No two ids may have the same block and index."""
-        number, time_ms, day, slot, codes, reason, holdout, price = decision
+        codes, how = decision.codes, _REASONS.index(decision.reason) << _SLOT_BITS | decision.slot
         record = _RECORDS[len(codes)].pack(
-            (_REASONS.index(reason) << _SLOT_BITS | slot) << _NUMBER_BITS | number,
-            day << _TIME_BITS | time_ms,
+            how << _NUMBER_BITS | decision.number,
+            decision.day << _TIME_BITS | decision.time_ms,
             self._window_seconds,
-            holdout,
-            price,
+            decision.holdout,
+            decision.price,
             *codes,
         )
         clear = _HEADER.pack(_VERSION << 4 | len(codes), self._epoch, block, at) + self._name

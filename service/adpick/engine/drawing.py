@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import filterfalse
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from adpick import metrics
 from adpick.bandit.model import Model
@@ -16,7 +18,7 @@ from adpick.errors import Invalid, Unavailable
 from adpick.tasks import settle
 
 
-class Drawn(NamedTuple):
+class Drawn(Struct):
     """A group after its draws. No request has been answered yet."""
 
     mirror: Mirror
@@ -24,19 +26,21 @@ class Drawn(NamedTuple):
     has_holdout: bool
     now_ms: int
     journal: bool
-    served: list[Request]
-    pages: list[Page]
+    served: list[Request] = []
+    pages: list[Page] = []
     # Each with its error, or with None if no ad is eligible.
-    refused: list[tuple[Request, Exception | None]]
+    refused: list[tuple[Request, Exception | None]] = []
     # Those that name ads which have to join first.
-    early: list[Request]
+    early: list[Request] = []
 
     def answer(self, block: int, at: int, *, degraded: bool) -> None:
         """Answers the served requests, whose decisions stand in `block` from index `at` on."""
         issue = self.sealer.issue
-        for request, page in zip(self.served, self.pages, strict=True):
-            ids = [issue(decision, block, i) for i, decision in enumerate(page.decisions, at)]
-            at += len(ids)
+        for place, request in enumerate(self.served):
+            page, ids = self.pages[place], []
+            for decision in page.decisions:
+                ids.append(issue(decision, block, at))
+                at += 1
             if without_redis := degraded or request.known_ads_only:
                 metrics.DEGRADED_SELECTIONS.inc(len(ids))
             settle(request.answer, Answer(page, ids, without_redis, self.has_holdout))
@@ -50,21 +54,22 @@ def draw(
     chooser: Chooser, mirror: Mirror, model: Model, group: Sequence[Request], *, degraded: bool
 ) -> Drawn:
     now_ms, has_holdout = mirror.now_ms(), mirror.head.settings.holdout > 0
-    drawn = Drawn(mirror, mirror.sealer, has_holdout, now_ms, model.reads_journal, [], [], [], [])
+    drawn = Drawn(mirror, mirror.sealer, has_holdout, now_ms, model.reads_journal)
     ready, queries = [], []
     for request in group:
         if request.answer.done():
             continue
         query = request.query
-        if query.attributes and (fault := _unknown_attribute(mirror, query)):
+        if query.context and (fault := _unknown_attribute(mirror, query)):
             drawn.refused.append((request, fault))
             continue
         ready.append(request)
         goes_without = degraded or request.known_ads_only
-        queries.append(query._replace(waits_for_new_ads=False) if goes_without else query)
+        queries.append(replace(query, waits_for_new_ads=False) if goes_without else query)
 
     outcomes = chooser.choose(mirror.catalogue, model, queries, now_ms, degraded=degraded)
-    for request, outcome in zip(ready, outcomes, strict=True):
+    for place, request in enumerate(ready):
+        outcome = outcomes[place]
         if isinstance(outcome, Page) and outcome.ads:
             drawn.served.append(request)
             drawn.pages.append(outcome)
@@ -94,7 +99,7 @@ def check_query(mirror: Mirror, model: Model, query: Query) -> None:
 
 
 def _unknown_attribute(mirror: Mirror, query: Query) -> Invalid | None:
-    for name in query.attributes:
+    for name in query.context or ():
         if name not in mirror.head.known_attributes:
             return Invalid(f"the placement has no attribute {name!a:.40}; name it in its context")
     return None

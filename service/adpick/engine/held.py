@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 
 from adpick import metrics
 from adpick.choice.decision import Page
@@ -14,6 +15,9 @@ from adpick.engine.outlook import Outlook
 from adpick.engine.placement import Placement
 from adpick.errors import UnknownPlacement
 from adpick.store.writes import Selections
+
+# What all the selections of a run have in common.
+_shared = attrgetter("block", "head", "day", "expires_ms")
 
 
 class HeldSelections:
@@ -42,12 +46,7 @@ class HeldSelections:
     ) -> tuple[int, int]:
         """Returns the block and the first index of these selections."""
         begun, run = self._blocks.begin("held", mirror, now_ms, pages), self._open
-        alike = run and (run.block, run.head, run.expires_ms) == (
-            begun.block,
-            begun.head,
-            begun.expires_ms,
-        )
-        if run is None or not alike:
+        if run is None or _shared(run) != _shared(begun):
             run = self._open = begun
             self._runs.append(run)
         run.add(pages, journal=journal)

@@ -4,10 +4,10 @@ import time
 from array import array
 
 from adpick.choice.catalogue import Catalogue
-from adpick.definitions import Ad
+from adpick.definitions import Ad, Delivery
 from adpick.engine.decision_id import Sealer
 from adpick.limits import ADS_PER_PLACEMENT
-from adpick.store.records import DIGEST_MODULUS, Changes, Definition, Head, Summary, Totals
+from adpick.store.records import DIGEST_MODULUS, Changes, Definition, Head, Summary, Total, Totals
 
 
 def row_of(number: int) -> int:
@@ -23,12 +23,16 @@ class Mirror:
         self.sealer = Sealer(name, head)
         self.catalogue = Catalogue(head.settings)
         self.cursor = self.edition = self.memory_version = 0
-        self.totals, self._amount = Totals(0, 0, 0), 0.0
         self.synced_at = 0.0
+        self._total = Total()
         # By row. The number is 0 where there is no ad.
         self._numbers, self._ad_versions, self._counts_versions = (array("q") for _ in range(3))
         self._digest = 0
         self._clock_offset_ms = 0.0
+
+    @property
+    def totals(self) -> Totals:
+        return Totals(self._total.selections, self._total.successes, self._total.failures)
 
     def now_ms(self) -> int:
         """The time by Redis's clock, which is the one that expires decisions and starts ads."""
@@ -44,7 +48,7 @@ class Mirror:
 
     def summary(self) -> Summary:
         ads = len(self.catalogue.row_of)
-        return Summary(self.name, self.head.settings, ads, self.totals, self._amount)
+        return Summary(self.name, self.head.settings, ads, self.totals, self._total.amount)
 
     def apply(self, changes: Changes) -> None:
         catalogue = self.catalogue
@@ -53,23 +57,25 @@ class Mirror:
             catalogue.configure(changes.head.settings)
         for definition in changes.definitions:
             self._define(definition)
-        for number, (version, *counts) in zip(changes.counted, changes.counts, strict=True):
-            row = self._claim(number)
+        for at, number in enumerate(changes.counted):
+            row, counts = self._claim(number), changes.counts[at]
+            version = counts.pop(0)
             self._digest += version - self._counts_versions[row]
             self._counts_versions[row] = version
             catalogue.evidence.set_counts(row, counts)
-        for number, delivery in changes.deliveries:
+        for number, caps in changes.caps:
             if self.has(number):
+                delivery = Delivery(caps.used, caps.day, caps.used_on_day)
                 catalogue.set_delivery(row_of(number), delivery)
 
-        self.cursor, self.totals, self._amount = changes.cursor, changes.totals, changes.amount
+        self.cursor, self._total = changes.cursor, changes.total
         self.edition, self.memory_version = changes.edition, changes.memory_version
         self.synced_at = time.monotonic()
         self._clock_offset_ms = changes.now_ms - self.synced_at * 1000
 
-    def agrees_with(self, digest: int) -> bool:
+    def agrees_with(self, changes: Changes) -> bool:
         """False if Redis has lost writes that this mirror saw, as in a failover or a restore."""
-        return self._digest % DIGEST_MODULUS == digest
+        return (self._digest - changes.ads_digest - changes.total.digest) % DIGEST_MODULUS == 0
 
     def _define(self, definition: Definition) -> None:
         number, version, ad = definition
@@ -83,7 +89,7 @@ class Mirror:
 
     def _claim(self, number: int) -> int:
         """Returns the ad's row, cleared of any ad that had it before."""
-        row = row_of(number)
+        row = number % ADS_PER_PLACEMENT
         if (lacking := row + 1 - len(self._numbers)) > 0:
             for column in (self._numbers, self._ad_versions, self._counts_versions):
                 column.extend([0] * lacking)

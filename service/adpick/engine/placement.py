@@ -133,7 +133,7 @@ class Placement:
         mirror.apply(changes)
         if not changes.complete:
             return State.LOADING
-        if mirror is self.mirror and not mirror.agrees_with(changes.digest):
+        if mirror is self.mirror and not mirror.agrees_with(changes):
             self._receiver = None
             return State.LOADING
         if mirror is not self.mirror:

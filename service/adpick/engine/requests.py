@@ -3,8 +3,8 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from adpick import limits
 from adpick.choice.decision import Page, Query
@@ -17,15 +17,14 @@ _SLOTS_PER_GROUP = 500
 _MOST_ATTEMPTS = 50
 
 
-class Answer(NamedTuple):
+class Answer(Struct):
     page: Page
     decision_ids: list[str]
     degraded: bool
     has_holdout: bool
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct):
     query: Query
     draws: int
     # None if no ad is eligible.
@@ -37,24 +36,19 @@ class Request:
 
 class Queue:
     def __init__(self) -> None:
-        self._waiting: deque[Request] = deque()
+        self.waiting: deque[Request] = deque()
         self._draws = 0
 
-    def __len__(self) -> int:
-        return len(self._waiting)
-
-    @property
-    def is_full(self) -> bool:
-        return self._draws > limits.QUEUED_DRAWS
-
-    def add(self, request: Request) -> None:
-        self._waiting.append(request)
+    def add(self, request: Request, *, admitted: bool) -> None:
+        if self._draws > limits.QUEUED_DRAWS and not admitted:
+            raise Unavailable("too many selections are waiting")
+        self.waiting.append(request)
         self._draws += request.draws
 
     def take(self, most: int) -> list[Request]:
         group: list[Request] = []
         draws = slots = 0
-        waiting = self._waiting
+        waiting = self.waiting
         while (
             waiting and len(group) < most and draws < _DRAWS_PER_GROUP and slots < _SLOTS_PER_GROUP
         ):
@@ -71,5 +65,5 @@ class Queue:
             if request.attempts > _MOST_ATTEMPTS:
                 settle(request.answer, Unavailable("the candidates change faster than a choice"))
             else:
-                self._waiting.appendleft(request)
+                self.waiting.appendleft(request)
                 self._draws += request.draws

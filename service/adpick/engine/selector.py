@@ -1,7 +1,8 @@
 """Selects ads for one placement, a group of requests at a time."""
 
 import asyncio
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from adpick import limits
 from adpick.choice.chooser import Chooser
@@ -20,7 +21,7 @@ from adpick.store.writes import Mode, Selections
 from adpick.tasks import Tasks, group_size, settle
 
 
-class _Unstored(NamedTuple):
+class _Unstored(Struct):
     drawn: Drawn
     run: Selections
 
@@ -61,8 +62,6 @@ class Selector:
 
     def select(self, query: Query, *, admitted: bool = False) -> asyncio.Future[Answer | None]:
         """The result is None if no ad is eligible. A batch is `admitted` with its first query."""
-        if self._queue.is_full and not admitted:
-            raise Unavailable("too many selections are waiting")
         mirror = self._placement.mirror
         if query.ads is not None:
             draws = len(query.ads)
@@ -72,15 +71,15 @@ class Selector:
             # An explanation takes about as long as this many draws.
             draws = 4 * draws + 12_000
         request = Request(query, draws, self._loop.create_future())
-        self._queue.add(request)
+        self._queue.add(request, admitted=admitted)
         if self.serving is None:
             self.serving = self._loop.create_task(self._serve())
         return request.answer
 
     async def _serve(self) -> None:
-        unstored = None
-        while unstored or self._queue:
-            group = self._queue.take(group_size(len(self._queue)))
+        unstored, waiting = None, self._queue.waiting
+        while unstored or waiting:
+            group = self._queue.take(group_size(len(waiting)))
             in_hand = [*group, *unstored.drawn.served] if unstored else [*group]
             try:
                 unstored = await self._round(unstored, group, in_hand)
@@ -104,7 +103,8 @@ class Selector:
             await asyncio.sleep(0)
 
         try:
-            again, unstored = await self._store(unstored), None
+            stored = await placement.exchange(unstored.run if unstored else None)
+            again, unstored = self._answer(unstored, stored=stored) if unstored else [], None
             if again:
                 self._queue.put_back([*again, *group])
                 group = self._queue.take(len(again) + len(group))
@@ -147,12 +147,9 @@ class Selector:
         run.add(drawn.pages, journal=drawn.journal)
         return _Unstored(drawn, run)
 
-    async def _store(self, unstored: _Unstored | None) -> list[Request]:
-        """Makes the round trip. Returns the requests that must be drawn again."""
-        stored = await self._placement.exchange(unstored.run if unstored else None)
-        if unstored is None:
-            return []
-        drawn, run = unstored
+    def _answer(self, unstored: _Unstored, *, stored: bool) -> list[Request]:
+        """Returns the requests that must be drawn again."""
+        drawn, run = unstored.drawn, unstored.run
         if not stored:
             return drawn.served
         self._blocks.advance(run)
@@ -163,7 +160,7 @@ class Selector:
         """Deals with selections whose write failed. Returns the requests still unanswered."""
         if unstored is None:
             return []
-        drawn, run = unstored
+        drawn, run = unstored.drawn, unstored.run
         if isinstance(cause, Unconfirmed):
             # Redis may have them, so they must be sent again just as they are. But an ad with a
             # cap cannot be shown without Redis's word.

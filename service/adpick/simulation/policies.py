@@ -28,7 +28,7 @@ class Uniform(Player):
 
     def _by_rate(self, candidates: Candidates, exploration: float, requests: int) -> Ints:
         """Untried ads first, then the highest (observed rate + √(exploration / trials)) × bid."""
-        rows, bids = candidates
+        rows, bids = candidates.rows, candidates.bids
         counts = self.books.catalogue.evidence.counts(rows)
         clicks = counts.successes + counts.prior_successes
         trials = clicks + counts.misses + counts.prior_failures

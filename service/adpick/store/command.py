@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, cast
 
 import hiredis
+from msgspec import Struct
 
 from adpick.store.lua import Script
 
@@ -16,8 +16,7 @@ pack = cast(Callable[[tuple[Any, ...]], bytes], hiredis.pack_command)
 _LEAST_WEIGHT = 10
 
 
-@dataclass(slots=True)
-class Command:
+class Command(Struct):
     words: tuple[Any, ...]
     key: bytes
     script: Script | None
@@ -26,7 +25,7 @@ class Command:
     replicated: bool
     reply: asyncio.Future[Any]
     redirected_at: float | None = None
-    packed: bytes = field(init=False)
+    packed: bytes = b""
 
     def __post_init__(self) -> None:
         self.weight += _LEAST_WEIGHT

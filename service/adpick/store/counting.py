@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import msgspec
 import orjson
 
 from adpick import limits
 from adpick.bandit.journal import NO_SLOT
 from adpick.clock import steady_ms
-from adpick.definitions import Delivery
 from adpick.store import lua
 from adpick.store.calls import PAGE, call
 from adpick.store.keys import PlacementKeys
 from adpick.store.link import Link
-from adpick.store.records import DIGEST_MODULUS, Changes, Definition, Head, Totals
+from adpick.store.records import Changes, Definition, Head
 from adpick.store.writes import Reward, Selections, describe, lift_field
+
+_read_changes = msgspec.json.Decoder(Changes).decode
 
 
 class Occasion(NamedTuple):
@@ -28,7 +30,7 @@ class Occasion(NamedTuple):
 
 
 class _MoreKeys:
-    """The keys of the blocks and days that one call needs, each with its place in Lua's KEYS."""
+    """The keys of the blocks and days that rewards need, each with its place in Lua's KEYS."""
 
     def __init__(self, place: PlacementKeys, head: Head) -> None:
         self.places: dict[bytes, int] = {}
@@ -54,27 +56,40 @@ class Counting:
         self, place: PlacementKeys, head: Head | None, cursor: int, run: Selections | None
     ) -> Changes:
         """Stores the selections of `run`, each at most once, and returns what follows `cursor`."""
-        request: list[object] = [head.epoch, head.revision] if head else ["", ""]
-        request += (cursor, PAGE)
-        more_keys: Sequence[bytes] = ()
-        journal: tuple[bytes, ...] = ()
+        epoch, revision = (head.epoch, head.revision) if head else ("", "")
         weight = 0 if cursor else PAGE // 4
+        keys: tuple[bytes, ...] = ()
+        write: tuple[object, ...] = ()
+        journal = [b"", b""]
         if run:
-            more = _MoreKeys(place, run.head)
-            cells = [
-                (str(number), ad, slot, day, more.report(day), group)
-                for number, ad, slot, day, group in run.cells
-            ]
-            drawn = (run.mode, run.version, run.drawn_ms, steady_ms())
-            block = (run.head.first_epoch, run.head.epoch, more.block(run.block), run.first)
-            request.append((*drawn, *block, run.expires_ms, cells, run.picks))
-            more_keys, weight = tuple(more.places), weight + len(run.picks) + 2 * len(cells)
+            keys = place.block(run.block), place.day(run.day)
+            write = (
+                run.mode,
+                run.version,
+                run.drawn_ms,
+                steady_ms(),
+                run.head.first_epoch,
+                run.head.epoch,
+                run.first,
+                run.expires_ms,
+                run.day,
+                run.head.settings.report_days > 0,
+                list(run.cells),
+                run.picks,
+            )
+            weight += len(run.picks) + 2 * len(run.cells)
             if run.descriptions:
-                journal = bytes(run.descriptions), bytes(run.new_values)
-        arguments = (orjson.dumps(request), *journal)
-        return _parse_changes(
-            *await call(self._link, lua.SYNC, place, *arguments, more_keys=more_keys, weight=weight)
+                journal = [bytes(run.descriptions), bytes(run.new_values)]
+        request = orjson.dumps((epoch, revision, cursor, PAGE, write))
+        figures, definitions, *new_head = await call(
+            self._link, lua.SYNC, place, request, *journal, more_keys=keys, weight=weight
         )
+        changes = _read_changes(figures)
+        if definitions:
+            changes.definitions = list(map(Definition.parse, definitions.decode().split("\n")))
+        if new_head:
+            changes.head = Head.parse(*new_head)
+        return changes
 
     async def reward(
         self, place: PlacementKeys, occasion: Occasion, rewards: Sequence[Reward]
@@ -91,12 +106,17 @@ class Counting:
                     descriptions.append(describe(0, now_ms, NO_SLOT))
                 continue
             decision, expires_ms, block, at = target
-            number, time_ms, day, slot, codes = decision[:5]
-            cell = (str(number), False, slot, day, more.report(day), lift_field(decision), time_ms)
+            number, slot, day, time_ms = (
+                decision.number,
+                decision.slot,
+                decision.day,
+                decision.time_ms,
+            )
+            cell = (str(number), False, slot, lift_field(decision), day, more.report(day), time_ms)
             given = value is not None and value
             items.append((given, cell, decision.price, more.block(block), at, expires_ms))
             if keeps_journal:
-                descriptions.append(describe(number, min(time_ms, now_ms), slot, codes))
+                descriptions.append(describe(number, min(time_ms, now_ms), slot, decision.codes))
         prices = (head.settings.default_bid or 0, limits.REVENUE_MAGNITUDE)
         day_now = (today, more.report(today))
         request = (head.revision, steady_ms(), keeps_amounts, *prices, day_now, items)
@@ -111,20 +131,3 @@ class Counting:
             replicated=True,
         )
         return str(letters, "ascii")
-
-
-def _parse_changes(figures: bytes, definitions: bytes, head: list[bytes] | None = None) -> Changes:
-    *status, ads_digest, total, counted, counts, caps = orjson.loads(figures)
-    return Changes._make(
-        (
-            *status,
-            (ads_digest + total[0]) % DIGEST_MODULUS,
-            Totals(total[1], total[2], total[3]),
-            total[4],
-            Head.parse(head) if head else None,
-            list(map(Definition.parse, definitions.decode().split("\n"))) if definitions else [],
-            counted,
-            counts,
-            [(number, Delivery(*record[2:5])) for number, record in caps],
-        )
-    )

@@ -1,10 +1,12 @@
 """What comes out of the store."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from adpick.definitions import Ad, Delivery, PlacementSettings
+from msgspec import Struct
+
+from adpick.definitions import Ad, PlacementSettings
 
 DIGEST_MODULUS = 1 << 32
 EPOCH_BYTES = 6
@@ -115,8 +117,27 @@ class Summary(NamedTuple):
     amount: float
 
 
-class Changes(NamedTuple):
-    """One page of what has changed in a placement since a cursor."""
+class Total(Struct, array_like=True):
+    """Of all a placement's ads."""
+
+    # The sum of the versions of their counts.
+    digest: int = 0
+    selections: int = 0
+    successes: int = 0
+    failures: int = 0
+    amount: float = 0.0
+
+
+class Caps(Struct, array_like=True):
+    cap: int
+    daily_cap: int
+    used: int
+    day: int
+    used_on_day: int
+
+
+class Changes(Struct, array_like=True):
+    """One page of what has changed in a placement since a cursor, as scripts/sync.lua lists it."""
 
     now_ms: int
     cursor: int
@@ -128,14 +149,14 @@ class Changes(NamedTuple):
     # Changes with every edit, but not when an ad joins or is deleted.
     edition: int
     memory_version: int
-    # The sum of the versions of all live records, by which a mirror knows that it is whole.
-    digest: int
-    totals: Totals
-    amount: float
-    head: Head | None
-    definitions: list[Definition]
+    # The sum of the versions of the ads' definitions.
+    ads_digest: int
+    total: Total
     counted: list[int]
     # For each number in `counted`: its version, and then what `Evidence.set_counts` takes.
     counts: list[list[Any]]
     # By ad number, for those of the changed ads that have caps.
-    deliveries: list[tuple[int, Delivery]]
+    caps: list[tuple[int, Caps]]
+    # These come beside the JSON.
+    head: Head | None = None
+    definitions: Sequence[Definition] = ()

@@ -2,10 +2,10 @@
 
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 import orjson
+from msgspec import Struct
 
 from adpick.choice.decision import Decision, Page
 from adpick.limits import ATTRIBUTES
@@ -37,28 +37,28 @@ def lift_field(decision: Decision) -> str | Literal[False]:
     return f"{decision.day} {decision.holdout} {group} {decision.slot}"
 
 
-# Where a selection is counted: its ad's number and id, its slot, its day and its lift's field.
-Cell: TypeAlias = tuple[int, str, int, int, str | Literal[False]]
+# Where in its day a selection is counted: its ad's number and id, its slot and its lift's field.
+Cell: TypeAlias = tuple[int, str, int, str | Literal[False]]
 
 
-@dataclass(slots=True)
-class Selections:
-    """A run of consecutive decisions in one block, starting at index `first`."""
+class Selections(Struct):
+    """A run of consecutive decisions of one day in one block, starting at index `first`."""
 
     mode: Mode
     head: Head
     # The placement's version, and Redis's time, when they were drawn.
     version: int
     drawn_ms: int
+    day: int
     block: int
     first: int
     expires_ms: int
     # Each distinct cell with its place from 1, and the place of each selection's cell.
-    cells: dict[Cell, int] = field(default_factory=dict)
-    picks: list[int] = field(default_factory=list)
+    cells: dict[Cell, int] = {}
+    picks: list[int] = []
     # For the journal, if the model reads one.
-    descriptions: bytearray = field(default_factory=bytearray)
-    new_values: bytearray = field(default_factory=bytearray)
+    descriptions: bytearray = bytearray()
+    new_values: bytearray = bytearray()
 
     @property
     def end(self) -> int:
@@ -67,12 +67,12 @@ class Selections:
     def add(self, pages: Iterable[Page], *, journal: bool) -> None:
         cells = self.cells
         for page in pages:
-            for ad, decision in zip(page.ads, page.decisions, strict=True):
-                number, time_ms, day, slot, codes = decision[:5]
-                cell = number, ad, slot, day, lift_field(decision)
+            for decision in page.decisions:
+                number, slot = decision.number, decision.slot
+                cell = number, page.ads[slot], slot, lift_field(decision)
                 self.picks.append(cells.setdefault(cell, len(cells) + 1))
                 if journal:
-                    self.descriptions += describe(number, time_ms, slot, codes)
+                    self.descriptions += describe(number, decision.time_ms, slot, decision.codes)
             for pair in page.new_values:
                 self.new_values += orjson.dumps(pair, option=orjson.OPT_APPEND_NEWLINE)
 

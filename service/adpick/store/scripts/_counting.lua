@@ -1,7 +1,7 @@
 -- Adds selections and rewards to everything that counts them, all in the same step.
 -- A cell names where a decision is counted. The report's key and the lift's field are false
 -- where there is none, and so is the slot of a reward by ad.
-local NUMBER, ID, SLOT, CELL_DAY, REPORT_KEY, LIFT_FIELD, SELECTED_MS = 1, 2, 3, 4, 5, 6, 7
+local NUMBER, ID, SLOT, LIFT_FIELD, CELL_DAY, REPORT_KEY, SELECTED_MS = 1, 2, 3, 4, 5, 6, 7
 
 local total, loaded, changed, sums, events = nil, {}, {}, {}, {}
 

@@ -64,7 +64,7 @@ local function reward_ad(described, value, id)
   -- A description begins with the ad's number, which the worker may not know.
   if described ~= '' then described = eight_bytes(tonumber(number)) .. string.sub(described, 9) end
   local _, bid = ad_of(number)
-  local cell = {number, id, false, today[1], today[2], false, now_ms}
+  local cell = {number, id, false, false, today[1], today[2], now_ms}
   count(cell, described, bid or default_price, has_unanswered(counts_of(number)) and 0 or 1, value)
   return 'r'
 end

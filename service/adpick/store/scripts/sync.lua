@@ -1,18 +1,24 @@
 -- Stores a worker's new selections, if it sends any, and returns what changed since it last asked.
 -- `picks` has the cell of each selection. See writes.py for the modes.
 local known_epoch, known_revision, cursor, page_size, write = unpack(cjson.decode(ARGV[1]))
-local mode, drawn_at_version, drawn_ms, steady_ms, its_first_epoch, its_epoch, block, first,
-  expires_ms, cells, picks = unpack(write or {})
-local descriptions, new_values = ARGV[2] or '', ARGV[3] or ''
+local mode, drawn_at_version, drawn_ms, steady_ms, its_first_epoch, its_epoch, first,
+  expires_ms, day, keeps_reports, cells, picks = unpack(write)
+local descriptions, new_values = ARGV[2], ARGV[3]
+-- Their places in KEYS.
+local BLOCK, DAYS_REPORT = 18, 19
 
 if not epoch then return 'no_placement' end
+
+for _, cell in ipairs(cells or {}) do
+  cell[NUMBER], cell[CELL_DAY] = whole(cell[NUMBER]), day
+  cell[REPORT_KEY] = keeps_reports and DAYS_REPORT
+end
 
 local function passes_a_cap()
   local wanted = {}
   for _, pick in ipairs(picks) do
     wanted[cells[pick][NUMBER]] = (wanted[cells[pick][NUMBER]] or 0) + 1
   end
-  local day = cells[1][CELL_DAY]
   for number, count in pairs(wanted) do
     local caps = load_caps(number)
     if caps and caps[CAP] >= 0 and caps[USED] + count > caps[CAP] then return true end
@@ -53,7 +59,7 @@ end
 
 -- Skips what an earlier attempt stored, so sending the same selections again is harmless.
 local function store_selections()
-  local block_key, last = KEYS[block], first + #picks
+  local block_key, last = KEYS[BLOCK], first + #picks
   local stored, rewarded_early = unpack(redis.call(
     'BITFIELD', block_key, 'SET', 'u15', '0', whole(last), 'GET', 'u1', '15'))
   if last < stored then redis.call('BITFIELD', block_key, 'SET', 'u15', '0', whole(stored)) end
