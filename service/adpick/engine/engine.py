@@ -11,6 +11,7 @@ import numpy as np
 
 from adpick import limits
 from adpick.engine.backlog import Backlog
+from adpick.engine.cohort import Cohort
 from adpick.engine.lane import Lane
 from adpick.engine.placement import DEFAULT, Placement
 from adpick.errors import AdpickError, Unavailable
@@ -38,6 +39,7 @@ class Engine:
         self.lanes: dict[str, Lane] = {}
         self._rng = rng
         self._backlog = Backlog(self.tasks)
+        self._cohort = Cohort()
 
     @classmethod
     @asynccontextmanager
@@ -60,7 +62,8 @@ class Engine:
         lane = self.lanes.get(name)
         if lane is None:
             placement = Placement(name, self.store)
-            lane = self.lanes[name] = Lane(placement, self._rng, self._backlog, self.tasks)
+            lane = Lane(placement, self._rng, self._backlog, self._cohort, self.tasks)
+            self.lanes[name] = lane
         lane.used_at = time.monotonic()
         return lane
 

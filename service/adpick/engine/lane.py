@@ -6,6 +6,7 @@ import numpy as np
 
 from adpick.choice.chooser import Chooser
 from adpick.engine.backlog import Backlog
+from adpick.engine.cohort import Cohort
 from adpick.engine.held import HeldSelections
 from adpick.engine.outlook import Outlook
 from adpick.engine.placement import Placement
@@ -17,13 +18,20 @@ from adpick.tasks import Tasks
 
 class Lane:
     def __init__(
-        self, placement: Placement, rng: np.random.Generator, backlog: Backlog, tasks: Tasks
+        self,
+        placement: Placement,
+        rng: np.random.Generator,
+        backlog: Backlog,
+        cohort: Cohort,
+        tasks: Tasks,
     ) -> None:
         outlook = Outlook()
         self.placement = placement
         self.reviewer = Reviewer(placement, tasks)
         self.held = HeldSelections(placement, outlook, backlog)
-        self.selector = Selector(placement, Chooser(rng), self.reviewer, self.held, outlook, tasks)
+        self.selector = Selector(
+            placement, Chooser(rng), self.reviewer, self.held, outlook, cohort, tasks
+        )
         self.rewarder = Rewarder(placement, self.held, outlook, backlog, tasks)
         # Edits take turns, since each is checked against the one before.
         self.editing = asyncio.Lock()
@@ -37,7 +45,7 @@ class Lane:
     def busy(self) -> bool:
         """Whether it is at work, or holds something that is not yet stored."""
         return (
-            self.selector.serving is not None
+            self.selector.busy
             or self.rewarder.busy
             or self.placement.busy
             or self.editing.locked()

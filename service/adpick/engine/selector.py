@@ -8,6 +8,7 @@ from adpick import limits
 from adpick.choice.chooser import Chooser
 from adpick.choice.decision import Query
 from adpick.engine.blocks import Blocks
+from adpick.engine.cohort import Cohort
 from adpick.engine.drawing import Drawn, draw
 from adpick.engine.held import HeldSelections
 from adpick.engine.joining import start_joining
@@ -44,15 +45,18 @@ class Selector:
         reviewer: Reviewer,
         held: HeldSelections,
         outlook: Outlook,
+        cohort: Cohort,
         tasks: Tasks,
     ) -> None:
+        self.busy = False
         # The task that serves the queue, while there is one. It ends when the store closes.
-        self.serving: asyncio.Task[None] | None = None
+        self._serving: asyncio.Task[None] | None = None
         self._placement = placement
         self._chooser = chooser
         self._reviewer = reviewer
         self._held = held
         self._outlook = outlook
+        self._cohort = cohort
         self._tasks = tasks
         self._queue = Queue()
         self._blocks = Blocks()
@@ -72,13 +76,17 @@ class Selector:
             draws = 4 * draws + 12_000
         request = Request(query, draws, self._loop.create_future())
         self._queue.add(request, admitted=admitted)
-        if self.serving is None:
-            self.serving = self._loop.create_task(self._serve())
+        if not self.busy:
+            self.busy = True
+            self._cohort.join(self._start)
         return request.answer
+
+    def _start(self) -> None:
+        self._serving = self._loop.create_task(self._serve())
 
     async def _serve(self) -> None:
         unstored, waiting = None, self._queue.waiting
-        while unstored or waiting:
+        while True:
             group = self._queue.take(group_size(len(waiting)))
             in_hand = [*group, *unstored.drawn.served] if unstored else [*group]
             try:
@@ -87,7 +95,11 @@ class Selector:
                 unstored = None
                 for request in in_hand:
                     settle(request.answer, error)
-        self.serving = None
+            if unstored is None:
+                break
+        self._serving, self.busy = None, bool(waiting)
+        if waiting:
+            self._cohort.join(self._start)
 
     async def _round(
         self, unstored: _Unstored | None, group: list[Request], in_hand: list[Request]

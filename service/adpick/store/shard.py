@@ -32,6 +32,8 @@ _ROUND_WEIGHT = 2_500
 _WINDOW_WEIGHT = 4 * _ROUND_WEIGHT
 # A large reply that grows by this much in each step of the countdown is not silence.
 _STREAMING_BYTES = 16 * 1024
+# Redis works on these while the worker prepares the next.
+_COMMANDS_PER_WRITE = 6
 _RETRY_SECONDS = 0.05
 _RECONNECT_SECONDS = 1.0
 # Redis did not run the command, so it is safe to send again. MovedError is an AskError.
@@ -39,7 +41,7 @@ _NOT_RUN = (exceptions.NoScriptError, exceptions.AskError, exceptions.TryAgainEr
 
 
 class Shard:
-    """Commands that are submitted in one turn of the event loop share one write.
+    """Commands that are submitted in one turn of the event loop share writes.
 
     A server that fails to answer is away: its commands fail at once, until a probe gets through.
     """
@@ -85,7 +87,9 @@ class Shard:
             settle(command.reply, Unavailable(self._replicas.refusal))
         else:
             self._queue.append(command)
-            if not self._flush_is_due:
+            if len(self._queue) == _COMMANDS_PER_WRITE:
+                self._flush()
+            elif not self._flush_is_due:
                 self._flush_is_due = True
                 self._loop.call_soon(self._flush)
 
