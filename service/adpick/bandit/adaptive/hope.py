@@ -18,13 +18,13 @@ from adpick.bandit.counts import Floats
 _HORIZON = 4.4
 _AGEING = 0.7
 _CROWDING = 0.26
-_HEAD_START = 13_000.0
+_HEAD_START = 100_000.0
 _CLICKS_AN_AD = 40.0
 # In standard deviations, an ad's hope is _BOLDNESS × log(1 + horizon / its trials) ^ _GROWTH.
 # The boldness is higher by _FEW_ADS / ads, since among few the runner-up is further behind.
-_BOLDNESS = 0.44
+_BOLDNESS = 0.465
 _GROWTH = 0.68
-_FEW_ADS = 1.9
+_FEW_ADS = 1.0
 # Per squared deviation: the clicks that are imagined besides, and how far the pool yields.
 _IMAGINED = 1.0
 _DISTRUST = 0.7
@@ -33,7 +33,7 @@ _AFFINITY_BOLDNESS = 0.47
 _AFFINITY_GROWTH = 0.7
 # Hope does the exploring, so draws vary only by these shares of the doubt about an ad, and of the
 # hope for its affinities.
-WIDTH = 0.15
+WIDTH = 0.08
 AFFINITY_WIDTH = 0.12
 
 
