@@ -143,6 +143,8 @@ class Load:
     adds_ads: bool = False
     # Multiplies the length of a run.
     stretch: int = 1
+    # Runs start from a reset, unless the placements are first to make this many selections.
+    settled_after: int = 0
 
 
 def with_fsync(load: Load) -> Load:
@@ -172,9 +174,20 @@ REWARD_BY_ID = Load("reward-id", _TEN, "/reward", None)
 ONE_CONNECTION = Load("one-connection", _TEN, connections=1)
 
 REAL_MIX = Load("real-mix", _publisher("page"), bodies=_real_mix)
-# Long enough for each placement to be reviewed several times.
+# A new placement is reviewed four times in its first 700 selections, and then about every 600.
+# A run is long enough for each placement to be reviewed.
 IN_CONTEXT = Load(
-    "context", _publisher("context", context=(*_ATTRIBUTES,)), bodies=_real_mix, stretch=4
+    "context",
+    _publisher("context", context=(*_ATTRIBUTES,)),
+    bodies=_real_mix,
+    stretch=4,
+    settled_after=80_000,
+)
+NEW_IN_CONTEXT = replace(
+    IN_CONTEXT,
+    name="new-context",
+    placements=_publisher("new-context", context=(*_ATTRIBUTES,)),
+    settled_after=0,
 )
 THREE_SLOTS = replace(REAL_MIX, name="three-slots", bodies=partial(_real_mix, count=3))
 WITH_TERMS = Load("terms", _publisher("terms", holdout=0.05, capped_every=5), bodies=_real_mix)

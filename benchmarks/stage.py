@@ -24,6 +24,7 @@ Target = Literal["adpick", "plain", "vowpal", "ceiling"]
 
 # Keeps the body of a PUT under the limit.
 _ADS_PER_PUT = 5_000
+_SETTLING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Stage:
         self._created: set[Placement] = set()
 
     def measure(self, target: Target, load: Load, seconds: int) -> Figures:
-        """One run, from the same counts every time."""
+        """One run, from the same counts every time unless the load has settled."""
         if target not in self._servers:
             baseline = _helper(f"benchmarks.{target}", self._redis_url)
             self._servers[target] = self._processes.enter_context(baseline)
@@ -63,7 +64,9 @@ class Stage:
             made = self._created.intersection(load.placements)
             self._call("DELETE", [(f"/placements/{each.name}", None) for each in made])
             self._created -= made
-        if target == "adpick":
+        if target == "adpick" and load.settled_after:
+            self._settle(load)
+        elif target == "adpick":
             self._reset_adpick(load.placements)
         elif target == "plain":
             self._reset_plain(load.placements)
@@ -93,6 +96,14 @@ class Stage:
         self._call("POST", [("/select", {"placement": placement.name})])
         self._call("GET", [(f"/placements/{placement.name}", None)])
         return psutil.Process(self._adpick.pid).memory_info().rss / 1e6
+
+    def _settle(self, load: Load) -> None:
+        if self._created.issuperset(load.placements):
+            return
+        selections = 0.0
+        self._reset_adpick(load.placements)
+        while selections < load.settled_after:
+            selections += self.measure("adpick", load, _SETTLING_SECONDS).rate * _SETTLING_SECONDS
 
     def _reset_adpick(self, placements: Iterable[Placement]) -> None:
         for placement in placements:
