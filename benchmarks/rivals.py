@@ -24,7 +24,7 @@ class Uncorrected(Player):
     """The textbook's highest draws in the order of the page, as if all slots were alike."""
 
     def fill(self, candidates: Candidates, codes: tuple[int, ...], requests: int) -> Ints:
-        successes, misses = self.books.catalogue.evidence.outcomes(candidates.rows)
+        successes, misses, _ = self.books.catalogue.evidence.outcomes(candidates.rows)
         draws = self.rng.beta(successes + 1, misses + 1, (requests, len(misses)))
         return candidates.rows[(-draws).argsort()[:, : len(self.world.scenario.slots)]]
 

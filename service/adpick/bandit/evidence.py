@@ -13,6 +13,10 @@ _NUMBER, _SUCCESSES, _MISSES, _PENDING, _PRIOR_SUCCESSES, _PRIOR_FAILURES = rang
 _MEAN, _SCATTER, _FAILURES, _SUCCESSES_BY_AD, _FAILURES_BY_AD, _COLUMNS = range(6, 12)
 # For a single row, this is quicker than NumPy.
 _ROW = struct.Struct(f"{_COLUMNS}d")
+# One product takes the place of several sums, each of which would take as long.
+_OUTCOMES = np.zeros((3, _COLUMNS))
+_OUTCOMES[0, [_SUCCESSES, _PRIOR_SUCCESSES]] = _OUTCOMES[1, [_MISSES, _PRIOR_FAILURES]] = 1
+_OUTCOMES[2, _NUMBER] = 1
 
 
 class Evidence:
@@ -35,13 +39,10 @@ class Evidence:
     def counts(self, rows: Ints) -> Counts:
         return Counts(*self._table.take(rows, axis=0).T[:_FAILURES])
 
-    def outcomes(self, rows: Ints) -> tuple[Floats, Floats]:
-        """New arrays of successes and of misses, priors included. It is quicker than `counts`."""
-        column = self._table.take(rows, 0).T
-        return (
-            column[_SUCCESSES] + column[_PRIOR_SUCCESSES],
-            column[_MISSES] + column[_PRIOR_FAILURES],
-        )
+    def outcomes(self, rows: Ints) -> Floats:
+        """A new table of three lines: successes and misses, priors included, and the numbers."""
+        table: Floats = _OUTCOMES.dot(self._table.take(rows, 0).T)
+        return table
 
     def all_counts(self) -> Counts:
         return Counts(*self._table[: self.rows].T[:_FAILURES])
@@ -86,9 +87,9 @@ class Evidence:
         successes and failures by ad follow, and then the first three again for each later slot.
         """
         self._reach(row)
-        selections, successes, failures, mean, scatter = record[:5]
+        selections, successes, failures, mean, scatter, *rest = record
         misses = selections - successes if self.unanswered_are_misses else failures
-        pending, by_ad = selections - successes - misses, record[5:7] or (0, 0)
+        pending, by_ad = selections - successes - misses, rest[:2] or (0, 0)
         cells, start = self._table.data, row * _ROW.size
         old = _ROW.unpack_from(cells, start)
         self.selections += int(selections - old[_SUCCESSES] - old[_MISSES] - old[_PENDING])
@@ -102,7 +103,7 @@ class Evidence:
             old[_PRIOR_FAILURES],
         )
         _ROW.pack_into(cells, start, *new, mean, scatter, failures, *by_ad)
-        if later := record[7:]:
+        if later := rest[2:]:
             self._reach_slot(len(later) // 3)
             self._later_slots[row].flat[: len(later)] = later
 

@@ -73,8 +73,10 @@ def _moved(before: float, now: float, least: int) -> bool:
 
 
 def _corrected(evidence: Evidence, rows: Ints, factors: Floats) -> Beta:
-    successes, misses = evidence.outcomes(rows)
+    shapes = evidence.outcomes(rows)
+    shapes += 1.0
+    alpha, beta = shapes[0], shapes[1]
     if len(factors) > 1 and (slots := min(len(factors), evidence.slots)) > 1:
-        misses += evidence.later_trials(rows)[:, : slots - 1] @ (factors[1:slots] - 1)
-        misses = np.maximum(misses, 0)
-    return Beta(successes + 1.0, misses + 1.0)
+        beta += evidence.later_trials(rows)[:, : slots - 1] @ (factors[1:slots] - 1)
+        beta = np.maximum(beta, 1.0)
+    return Beta(alpha, beta)

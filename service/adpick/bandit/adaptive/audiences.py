@@ -9,7 +9,7 @@ from adpick.bandit.adaptive.effects import Effects
 from adpick.bandit.adaptive.hope import squared_hopes
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.outlook import Outlook
-from adpick.bandit.counts import Floats
+from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.model import Audience
 
 
@@ -27,11 +27,12 @@ class Audiences:
             own = dict(zip(values[RARE + 1 :], codes[RARE + 1 :], strict=True))
             self._codes.append((name, own, codes[RARE]))
 
-        # Each term has the places of its two codes in a request, and the line for each key.
+        # Each term has the places of its two codes in a request, and where each key's cells start.
         self._terms: list[tuple[int, int, dict[int, int], int]] = []
         all_effects = context.all_effects()
-        lines = sum(len(effects.keys) for effects in all_effects)
-        self._table: Floats = np.zeros((lines, 2, len(outlook.hopes)), np.float32)
+        lines, width = sum(len(effects.keys) for effects in all_effects), len(outlook.hopes)
+        table: Floats = np.zeros((lines, width, 2), np.float32)
+        self._cells, self._width = table.reshape(-1, 2), width
         # An attribute is looked up as a pair whose first code is 0.
         all_names = [["", each.name] for each in context.attributes]
         all_names += [pair.names for pair in context.pairs]
@@ -39,9 +40,10 @@ class Audiences:
         for effects, pair in zip(all_effects, all_names, strict=True):
             first, second = (names.index(name) if name in names else len(names) for name in pair)
             end = start + len(effects.keys)
-            lines_of = dict(zip(effects.keys.tolist(), range(start, end), strict=True))
-            self._terms.append((first, second, lines_of, start + UNKNOWN))
-            _fill(self._table[start:end], effects, outlook)
+            starts = range(start * width, end * width, width)
+            by_key = dict(zip(effects.keys.tolist(), starts, strict=True))
+            self._terms.append((first, second, by_key, starts[UNKNOWN]))
+            _fill(table[start:end], effects, outlook)
             start = end
         self._padding = (0,) * (len(names) + 1)
 
@@ -61,19 +63,20 @@ class Audiences:
                 new_values.append((name, value))
         return Audience(tuple(codes), tuple(new_values))
 
-    def look_up(self, codes: tuple[int, ...]) -> Floats:
-        """By column, the offset and the square of the hope."""
+    def look_up(self, codes: tuple[int, ...], columns: Ints) -> Floats:
+        """Two lines for these columns: the offsets, and the squares of the hopes."""
         codes += self._padding
-        lines = [
-            lines_of.get(codes[first] << 16 | codes[second], unlisted)
-            for first, second, lines_of, unlisted in self._terms
+        starts = [
+            by_key.get(codes[first] << 16 | codes[second], unlisted)
+            for first, second, by_key, unlisted in self._terms
         ]
-        sums: Floats = np.add.reduce(self._table.take(lines, axis=0))
+        cells = np.array(starts)[:, None] + columns % self._width
+        sums: Floats = np.add.reduce(self._cells.take(cells, 0)).T.astype(float)
         return sums
 
 
 def _fill(table: Floats, effects: Effects, outlook: Outlook) -> None:
-    offsets, variances = table[:, 0], table[:, 1]
+    offsets, variances = table[..., 0], table[..., 1]
     # If the ad has changed, only its mean over the values that it was shown to still holds.
     chances = outlook.chances[:-1].astype(np.float32)
     contrasts = effects.affinities - effects.mean_affinities()
@@ -85,4 +88,4 @@ def _fill(table: Floats, effects: Effects, outlook: Outlook) -> None:
     variances[:, -1] = effects.variance
     # What is learnt about a value pays only in that value's share of the traffic.
     horizons = outlook.horizon * pool.rate * (1.0 - pool.rate) * effects.shares()
-    table[:, 1] = squared_hopes(variances, horizons[:, None])
+    variances[:] = squared_hopes(variances, horizons[:, None])

@@ -10,6 +10,7 @@ from scipy import special
 
 from adpick.bandit.adaptive.context import MOST_CELLS, MOST_VALUES, RARE, split_key
 from adpick.bandit.adaptive.effects import Effects
+from adpick.bandit.adaptive.history import with_columns
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.model import AttributeSummary, ValueSummary
@@ -92,5 +93,5 @@ def _mean_effect(effects: Effects, columns: Ints, log_odds: Floats, indexes: Int
 
 
 def _totals(effects: Effects, columns: Ints, indexes: Ints) -> Floats:
-    affinities = np.pad(effects.affinities[indexes], ((0, 0), (0, 1)))
-    return effects.shared[indexes, None] + affinities[:, columns]
+    affinities = with_columns(effects.affinities[indexes], effects.affinities.shape[1] + 1)
+    return effects.shared[indexes, None] + affinities.take(columns, 1)

@@ -3,8 +3,8 @@
 All the thinking happens in a review. A request adds the counts since then to its conclusions.
 """
 
+import pickle
 from collections.abc import Mapping
-from copy import deepcopy
 from functools import cached_property
 from typing import Self
 
@@ -18,7 +18,7 @@ from adpick.bandit.adaptive.logit_normal import LogitNormal
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.mixes import describe, mixed_log_odds, mixed_variances
 from adpick.bandit.adaptive.review import review
-from adpick.bandit.counts import Counts, Floats, Ints
+from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import Journal
 from adpick.bandit.model import AttributeSummary, Audience, Model
@@ -27,6 +27,10 @@ from adpick.definitions import PlacementSettings
 
 # Between reviews, late clicks and withdrawals can undo more misses than a review kept.
 _MIN_SHAPE = 0.1
+_WIDTHS = np.full(2, WIDTH**2)
+# What a click and a miss weigh, and what is added to them; then the offset of the log odds without
+# the hope, and the square of the hope. Pairs of lines take NumPy no longer than single ones.
+_WEIGHTS, _ADDED, _EFFECTS, _POOLED_MISSES = slice(0, 2), slice(2, 4), slice(4, 6), 6
 
 
 class Adaptive(Model):
@@ -46,36 +50,40 @@ class Adaptive(Model):
         self._seen = np.array((clicks, (trials - clicks) * outlook.miss_weights))
         # No row's number matches these: a row with no ad, and every row beyond the last.
         self._numbers = np.append(np.where(history.numbers, history.numbers, -1.0), -1.0)
-        self._first_slot = float(memory.slots.shared[0])
+        # By column, all that a request reads, in the order of the slices above.
         self._table = np.array(
             (
-                *(outlook.hoped - self._seen),
+                np.ones_like(outlook.miss_weights),
                 outlook.miss_weights,
+                *(outlook.hoped - self._seen),
+                memory.slots.shared[0] - outlook.hopes,
+                outlook.hopes**2,
                 outlook.pooled_misses,
-                outlook.hopes,
             )
         )
 
     def posterior(
         self, evidence: Evidence, rows: Ints, codes: tuple[int, ...], bids: Floats | None
     ) -> LogitNormal:
-        counts = evidence.counts(rows)
-        columns = self._columns(rows, counts)
-        alpha, beta, miss_weights, pooled_misses, hopes = self._table.take(columns, axis=1)
-        alpha += counts.successes + counts.prior_successes
-        beta += (counts.misses + counts.prior_failures) * miss_weights
+        outcomes = evidence.outcomes(rows)
+        columns = self._columns(rows, outcomes[2])
+        table = self._table.take(columns, 1)
+        shapes = outcomes[:2] * table[_WEIGHTS]
+        shapes += table[_ADDED]
         if bids is not None:
             # A cheap ad is often cheap because it is clicked more. It sheds pooled misses until it
             # starts out worth as much as a dear one, or it would never be tried.
-            beta -= pooled_misses * (1.0 - bids)
-        alpha, beta = np.maximum(alpha, _MIN_SHAPE), np.maximum(beta, _MIN_SHAPE)
-        location = np.log(alpha / beta) + self._first_slot
-        variance = WIDTH**2 * (1.0 / alpha + 1.0 / beta)
+            shapes[1] -= table[_POOLED_MISSES] * (1.0 - bids)
+        np.maximum(shapes, _MIN_SHAPE, out=shapes)
+        location, variance = np.log(shapes[0] / shapes[1]), _WIDTHS.dot(np.reciprocal(shapes))
+        effects = table[_EFFECTS]
         if self._audiences:
-            offsets, squares = self._audiences.look_up(codes).take(columns, axis=-1)
-            # Hopes add up as the doubts behind them do, in squares.
-            location = location + offsets + np.sqrt(hopes**2 + squares) - hopes
-            variance = variance + AFFINITY_WIDTH**2 * squares
+            of_audience = self._audiences.look_up(codes, columns)
+            effects += of_audience
+            variance += AFFINITY_WIDTH**2 * of_audience[1]
+        # Hopes add up as the doubts behind them do, in squares.
+        location += effects[0]
+        location += np.sqrt(effects[1])
         return LogitNormal(location, np.sqrt(variance))
 
     def belief(self, evidence: Evidence, rows: Ints) -> Beta:
@@ -101,7 +109,8 @@ class Adaptive(Model):
         return abs(evidence.selections - self._memory.reviewed_at) >= self._interval
 
     def review(self, evidence: Evidence, journal: Journal) -> Self:
-        memory = deepcopy(self._memory)
+        # A copy, made in a third of the time that `deepcopy` takes.
+        memory = pickle.loads(pickle.dumps(self._memory, protocol=4))
         review(memory, self.settings.context, evidence, journal)
         return type(self)(self.settings, memory)
 
@@ -121,16 +130,17 @@ class Adaptive(Model):
         rates = special.expit(log_odds)
         return np.asarray(rates / rates[0])
 
-    def _columns(self, rows: Ints, counts: Counts) -> Ints:
+    def _columns(self, rows: Ints, numbers: Floats) -> Ints:
         """The ads' columns in the outlook: the row, or -1 if the review saw another ad there."""
-        return np.where(self._numbers.take(rows, mode="clip") == counts.number, rows, -1)
+        columns = rows.copy()
+        columns[self._numbers.take(rows, mode="clip") != numbers] = -1
+        return columns
 
     def _merits(self, evidence: Evidence, rows: Ints) -> tuple[Ints, Floats, Floats]:
         """The ads' columns, and the mean and variance of their log odds before any effects."""
-        counts, outlook = evidence.counts(rows), self._memory.outlook
-        columns = self._columns(rows, counts)
+        clicks, misses, numbers = evidence.outcomes(rows)
+        columns, outlook = self._columns(rows, numbers), self._memory.outlook
         alpha, beta = (outlook.believed - self._seen)[:, columns]
-        alpha += counts.successes + counts.prior_successes
-        beta += (counts.misses + counts.prior_failures) * outlook.miss_weights[columns]
-        alpha, beta = np.maximum(alpha, _MIN_SHAPE), np.maximum(beta, _MIN_SHAPE)
+        alpha = np.maximum(alpha + clicks, _MIN_SHAPE)
+        beta = np.maximum(beta + misses * outlook.miss_weights[columns], _MIN_SHAPE)
         return columns, np.log(alpha / beta), 1.0 / alpha + 1.0 / beta

@@ -22,9 +22,11 @@ from adpick.bandit.journal import Journal
 _PACE = 3.0
 _SHORTEST_INTERVAL = 50
 _LONGEST_INTERVAL = 5000
-# Large tables make them rarer still: each selection pays for this many cells.
+# Large tables make them rarer still: each selection pays for this many cells. A click, which
+# teaches more, pays as much again as this many selections.
 _HISTORY_CELLS = 12
-_AFFINITY_CELLS = 150
+_AFFINITY_CELLS = 50
+_CLICK = 4
 
 
 def review(memory: Memory, names: tuple[str, ...], evidence: Evidence, journal: Journal) -> None:
@@ -43,6 +45,7 @@ def review(memory: Memory, names: tuple[str, ...], evidence: Evidence, journal: 
     interval = min(_PACE * math.sqrt(trials[PRIORS + 1 :].sum()), _LONGEST_INTERVAL)
     affinities = sum(effects.affinities.size for effects in memory.context.all_effects())
     cost = trials.size / _HISTORY_CELLS + affinities / _AFFINITY_CELLS
+    cost /= 1.0 + _CLICK * evidence.successes / max(evidence.selections, 1)
     memory.reviewed_at = evidence.selections
     memory.interval = max(interval, _SHORTEST_INTERVAL, cost)
 
