@@ -7,7 +7,8 @@ It is URL-safe base64 of at most 150 bytes:
     10   the block and the index in it, which are also the nonce
     ≤64  the placement's name
     ≤70  the decision under AES-GCM, which also authenticates all of the above
-    2    a checksum, which tells a mangled id from one whose key is gone
+    2    a checksum, which tells a mangled id from one whose key is gone. It starts from the
+         length, or it would not notice a zero that is cut off the end or added to it.
 """
 
 import binascii
@@ -68,7 +69,7 @@ def parse(decision_id: str) -> Claim:
 
 def _split(raw: bytes) -> tuple[bytes, bytes, bytes, bytes]:
     version, codes = divmod(raw[0], 16)
-    if version != _VERSION or binascii.crc_hqx(raw, 0):
+    if version != _VERSION or binascii.crc_hqx(raw, len(raw) - _CHECKSUM_BYTES):
         raise ValueError
     end = -(_RECORDS[codes].size + _TAG_BYTES + _CHECKSUM_BYTES)
     return raw[_HEADER.size : end], raw[1:4], raw[:end], raw[end:-_CHECKSUM_BYTES]
@@ -102,7 +103,7 @@ class Sealer:
         )
         clear = _HEADER.pack(_VERSION << 4 | len(codes), self._epoch, block, at) + self._name
         raw = clear + self._cipher.encrypt(clear[_NONCE], record, clear)
-        return _spell(raw + binascii.crc_hqx(raw, 0).to_bytes(_CHECKSUM_BYTES)).decode()
+        return _spell(raw + binascii.crc_hqx(raw, len(raw)).to_bytes(_CHECKSUM_BYTES)).decode()
 
     def verify(self, claim: Claim) -> Ticket | None:
         _, _, clear, sealed = claim
