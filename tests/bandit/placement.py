@@ -78,7 +78,15 @@ class Placement:
         self.evidence.add_clicks(rows, slots if slots.any() else None)
         if by_ad:
             events["slot"], events["codes"], events["time_ms"] = NO_SLOT, 0, self.now_ms
+            self._count_by_ad(rows)
         self.events.append(events)
+
+    def _count_by_ad(self, rows):
+        counts = self.evidence.all_counts()
+        by_ad = self.evidence.successes_by_ad() + np.bincount(rows, minlength=len(self.rows))
+        for row in set(rows.tolist()):
+            record = (counts.selections[row], counts.successes[row], 0, 1, 0, by_ad[row], 0)
+            self.evidence.set_counts(row, record)
 
     def serve(self, rates, rounds, rows=None, context=None, bids=None, batch=200, by_ad=False):
         """Returns each ad's share of the selections."""

@@ -89,11 +89,21 @@ def test_a_pair_is_found_among_more_attributes_than_there_is_room_for():
         assert placement.shares(context)[int(d != e)] > 0.9
 
 
-def test_rewards_by_ad_count_for_the_ad_and_say_nothing_of_context():
-    placement = Placement(3, context=("device", "weather"))
+@pytest.mark.parametrize("seed", [1, 3, 8])
+def test_rewards_by_ad_count_for_the_ad_and_say_nothing_of_context(seed):
+    placement = Placement(3, seed, context=("device", "weather"))
     serve_devices(placement, 100, dict.fromkeys(BY_DEVICE, BY_DEVICE["phone"]), by_ad=True)
     assert leaders(placement) == [0, 0]
     assert placement.belief().mean()[0] == pytest.approx(0.12, rel=0.1)
+    assert all(summary.importance < 0.3 for summary in described(placement).values())
+
+
+def test_context_is_learnt_from_the_clicks_that_come_by_decision_id():
+    placement = Placement(3, context=("device", "weather"))
+    serve_devices(placement, 60, by_ad=True)
+    for visit in range(200):
+        serve_devices(placement, 1, by_ad=visit % 2)
+    assert leaders(placement) == [0, 1]
 
 
 def test_a_thousand_values_are_told_apart_and_user_ids_take_no_more_memory():

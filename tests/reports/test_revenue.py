@@ -10,7 +10,7 @@ from tests.reports.stored import plant_day, today
 # The service's own summing, without the HTTP and the duplicate marks that would take minutes.
 _CLICKS = b"""
 local day, clicks, price = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
-for _ = 1, clicks do add_to_reports({'0', 'a', 0, day, #KEYS, false}, 1, 1, price) end
+for _ = 1, clicks do add_to_reports({'0', 'a', 0, false, day, #KEYS}, 1, 1, price) end
 save_all()
 """
 

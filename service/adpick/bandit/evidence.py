@@ -50,6 +50,10 @@ class Evidence:
     def failures(self, rows: Ints) -> Floats:
         return self._table[:, _FAILURES][rows]
 
+    def successes_by_ad(self) -> Floats:
+        """For every row, those of its successes that came without a decision id."""
+        return self._table[: self.rows, _SUCCESSES_BY_AD]
+
     def by_slot(self, rows: Ints) -> Floats:
         """Selections, successes and failures by row and slot. Rewards by ad are in no slot."""
         column, later = self._table.take(rows, axis=0).T, self._later_slots[rows]

@@ -14,7 +14,7 @@ from adpick.bandit.posteriors import Posterior
 from adpick.definitions import PlacementSettings
 
 
-class Audience(Struct):
+class Audience(Struct, frozen=True):
     """A request's context as a model reads it."""
 
     # One 16-bit code for each of the placement's attributes, 0 where the value is unknown.

@@ -29,6 +29,23 @@ class Events(NamedTuple):
         return np.array([np.bincount(self.rows, each, rows) for each in (self.clicks, self.trials)])
 
 
+def traced_shares(events: Events, evidence: Evidence) -> Floats:
+    """By row, the share of its clicks that come by decision id, and so with slot and context.
+
+    The effects may expect only that share of a selection's clicks. They would otherwise blame
+    the values seen of late for all the clicks that came by ad.
+    """
+    if not evidence.unanswered_are_misses:
+        # A trial then comes with its reward, so both are traced or neither is.
+        return np.ones(evidence.rows)
+    successes = evidence.all_counts().successes
+    traced = successes - evidence.successes_by_ad()
+    usual = (traced + (traced.sum() + 1e-9) / (successes.sum() + 1e-9)) / (successes + 1.0)
+    traced_now = np.bincount(events.rows, events.clicks * events.placed, evidence.rows)
+    shares: Floats = (traced_now + usual) / (events.totals(evidence.rows)[0] + 1.0)
+    return shares
+
+
 def read_events(journal: Journal, evidence: Evidence) -> Events:
     """The events of the ads that are still there, of which there must be one."""
     numbers = evidence.all_counts().number

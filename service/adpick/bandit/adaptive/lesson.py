@@ -12,6 +12,9 @@ from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.slots import fit_slots
 
+# Where next to all clicks come by ad, the effects would learn nothing but doubt.
+_FEWEST_TRACED = 0.01
+
 
 class Lesson:
     """Finds the events' values in each set of effects that is in use, and counts their traffic."""
@@ -41,13 +44,14 @@ class Lesson:
     def __bool__(self) -> bool:
         return bool(self._terms)
 
-    def teach(self, fit: Fit, log_odds: Floats) -> None:
+    def teach(self, fit: Fit, log_odds: Floats, traced: Floats) -> None:
         """Each set of effects in turn explains what those before it have left."""
         history, rows = self._memory.history, self._events.rows
         clicks, trials = self._events.clicks * self._placed, self._events.trials * self._placed
         shown = np.maximum(trials, 0.0)
         ads = self._ad_totals(fit, shown * special.expit(log_odds))
-        for effects, indexes in self._terms:
+        trials, shown = trials * traced[rows], shown * traced[rows]
+        for effects, indexes in self._terms if traced.max() > _FEWEST_TRACED else ():
             rates = special.expit(log_odds)
             log_odds = log_odds - effects.of(indexes, rows)
             merits, offsets = effects.learn(

@@ -7,7 +7,7 @@ from scipy import special
 
 from adpick.bandit.adaptive.changes import Change, Doubts, weigh_changes
 from adpick.bandit.adaptive.delays import arrived_shares, count_delays
-from adpick.bandit.adaptive.events import Events, read_events
+from adpick.bandit.adaptive.events import Events, read_events, traced_shares
 from adpick.bandit.adaptive.history import PRIORS, History
 from adpick.bandit.adaptive.lesson import Lesson, start_from_slots
 from adpick.bandit.adaptive.levels import Fit, fit_levels
@@ -78,7 +78,7 @@ def _learn(memory: Memory, evidence: Evidence, events: Events, now_ms: int) -> N
     arrived = arrived_shares(memory.delays, history)
     fit = fit_levels(history, arrived, memory.outlook.pool)
     if lesson:
-        lesson.teach(fit, log_odds())
+        lesson.teach(fit, log_odds(), traced_shares(events, evidence))
         fit = fit_levels(history, arrived, fit.pool)
 
     doubts = _weigh(memory, fit)
