@@ -28,6 +28,7 @@ from adpick.engine import decision_id
 from adpick.engine.engine import Engine
 from adpick.engine.requests import Answer
 from adpick.engine.rewarder import PLACEMENT_DELETED
+from adpick.engine.selector import Selector
 from adpick.errors import (
     AdpickError,
     Expired,
@@ -67,24 +68,25 @@ async def select_batch(engine: WorkerEngine, batch: SelectBatch) -> dict[str, An
     requests = [_attempt(_validate, item, _SELECT, _SELECT_FIELDS) for item in batch.selections]
     absent = await engine.absent({r.placement for r in requests if not isinstance(r, Exception)})
 
-    admitted: set[str] = set()
+    admitted: dict[str, Selector] = {}
 
     def start(request: SelectRequest) -> asyncio.Future[Answer | None]:
-        if request.placement in absent:
-            raise UnknownPlacement(request.placement)
-        selector = engine.lane(request.placement).selector
-        answer = selector.select(request.query(), admitted=request.placement in admitted)
-        admitted.add(request.placement)
+        name = request.placement
+        if name in admitted:
+            return admitted[name].select(request.query(), admitted=True)
+        if name in absent:
+            raise UnknownPlacement(name)
+        selector = engine.lane(name).selector
+        answer = selector.select(request.query())
+        admitted[name] = selector
         return answer
 
     results = []
     for request, answer in zip(requests, await _outcomes(start, requests), strict=True):
-        if isinstance(answer, Exception):
-            results.append(_failed(answer))
-        elif answer is None:
-            results.append({"status": "none"})
+        if isinstance(answer, Answer):
+            results.append(_selected(request, answer, status="selected"))
         else:
-            results.append({"status": "selected"} | _selected(request, answer))
+            results.append(_failed(answer) if answer else {"status": "none"})
     return {"results": results}
 
 
@@ -126,13 +128,10 @@ async def reward_batch(engine: WorkerEngine, batch: RewardBatch) -> dict[str, An
     return {"results": results}
 
 
-def _selected(request: SelectRequest, answer: Answer) -> dict[str, Any]:
+def _selected(request: SelectRequest, answer: Answer, **reply: Any) -> dict[str, Any]:
     page, decision_ids = answer.page, answer.decision_ids
-    reply: dict[str, Any] = {
-        "ad": page.ads[0],
-        "decision_id": decision_ids[0],
-        "degraded": answer.degraded,
-    }
+    reply["ad"], reply["decision_id"] = page.ads[0], decision_ids[0]
+    reply["degraded"] = answer.degraded
     if answer.has_holdout:
         reply["holdout"] = page.decisions[0].reason == "holdout"
     if page.explanations:

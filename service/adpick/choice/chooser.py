@@ -98,6 +98,7 @@ class Chooser:
     ) -> Sequence[Page | Invalid]:
         groups: dict[Hashable, Group] = {}
         reads_context, several = catalogue.settings.context, len(queries) > 1
+        serving = len(catalogue.serving)
         for at, query in enumerate(queries):
             audience = model.encode(query.context or {}) if reads_context else NOBODY
             left_out: list[int] = []
@@ -105,8 +106,8 @@ class Chooser:
             if eligibility.is_open(query):
                 # These share their posteriors, whatever each of them excludes.
                 left_out = eligibility.left_out(catalogue, query, barred)
-                short_by = max(query.slots + len(left_out) - len(catalogue.serving), 0)
-                key = audience.codes, query.slots, short_by
+                spare = serving - query.slots - len(left_out)
+                key = audience.codes, query.slots, spare if spare < 0 else 0
             elif several:
                 key = audience.codes, query.slots, eligibility.terms_of(query)
             group = groups.setdefault(key, [])

@@ -11,7 +11,7 @@ Reason: TypeAlias = Literal["draw", "holdout", "min_share"]
 HOLDOUT_PARTS = 100_000
 
 
-class Query(Struct):
+class Query(Struct, gc=False):
     """None stands for every active ad, and for the ads' own bids."""
 
     ads: Sequence[str] | None = None
@@ -28,7 +28,7 @@ class Query(Struct):
 EVERYONE = Query()
 
 
-class Decision(Struct):
+class Decision(Struct, gc=False):
     """One ad in one slot. Its decision id carries all of this to its reward."""
 
     # The ad's number.
@@ -63,7 +63,7 @@ class Explanation(Struct):
     leaders: list[Leader]
 
 
-class Page(Struct):
+class Page(Struct, gc=False):
     """A request's answer, in the order of its slots. It is empty if no ad is eligible."""
 
     ads: list[str]

@@ -17,7 +17,7 @@ _SLOTS_PER_GROUP = 500
 _MOST_ATTEMPTS = 50
 
 
-class Answer(Struct):
+class Answer(Struct, gc=False):
     page: Page
     decision_ids: list[str]
     degraded: bool

@@ -21,6 +21,9 @@ from adpick.errors import Unavailable, Unconfirmed
 from adpick.store.writes import Mode, Selections
 from adpick.tasks import Tasks, group_size, settle
 
+# Fewer requests than this wait for the next cohort, in which they may find company.
+_WORTH_A_TRIP = 8
+
 
 class _Unstored(Struct):
     drawn: Drawn
@@ -95,7 +98,7 @@ class Selector:
                 unstored = None
                 for request in in_hand:
                     settle(request.answer, error)
-            if unstored is None:
+            if unstored is None and len(waiting) < _WORTH_A_TRIP:
                 break
         self._serving, self.busy = None, bool(waiting)
         if waiting:
