@@ -162,25 +162,30 @@ SELECT_10 = Load("select-10", _TEN)
 SELECT_500 = Load("select-500", _FIVE_HUNDRED)
 SELECT_5000 = Load("select-5000", (Placement("five-thousand", 5000),))
 # The requests in flight at the end go uncounted, and 64 are over a second of plain's work here.
-SELECT_5000_LONG = replace(SELECT_5000, stretch=4)
+SELECT_5000_LONG = replace(SELECT_5000, stretch=8)
 BIDS_500 = Load("bids-500", _FIVE_HUNDRED, bodies=_select_with_bids)
 AMONG_20 = Load("among-20", (Placement("twenty", 20),), bodies=_select_among_twenty)
 AMONG_100000 = Load(
     "among-100000", (Placement("catalogue", 100_000, stride=50),), bodies=_select_among_twenty
 )
-SPREAD = Load("spread", tuple(Placement(f"spread-{number}", 10) for number in range(1000)))
+# From a reset, a run would consist of each placement's first two requests.
+SPREAD = Load(
+    "spread",
+    tuple(Placement(f"spread-{number}", 10) for number in range(1000)),
+    settled_after=5_000,
+)
 REWARD_BY_AD = Load("reward-ad", _TEN, "/reward", _reward_each_ad)
 REWARD_BY_ID = Load("reward-id", _TEN, "/reward", None)
 ONE_CONNECTION = Load("one-connection", _TEN, connections=1)
 
 REAL_MIX = Load("real-mix", _publisher("page"), bodies=_real_mix)
-# A new placement is reviewed four times in its first 700 selections, and then about every 600.
-# A run is long enough for each placement to be reviewed.
+# A new placement is reviewed three times in its first 500 selections, and then about every 1,500.
+# A run is long enough to have its share of the reviews.
 IN_CONTEXT = Load(
     "context",
     _publisher("context", context=(*_ATTRIBUTES,)),
     bodies=_real_mix,
-    stretch=4,
+    stretch=6,
     settled_after=80_000,
 )
 NEW_IN_CONTEXT = replace(

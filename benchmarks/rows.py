@@ -1,7 +1,8 @@
 """The rows of the benchmark's table: what each compares, and its goals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Literal, NamedTuple
 
 from benchmarks import loads
@@ -14,6 +15,10 @@ WORKER_MEGABYTES_LIMIT = 250
 class Run(NamedTuple):
     target: Target
     load: Load
+
+
+# Each run's figures, repeat by repeat.
+Samples = Mapping[Run, Sequence[Figures]]
 
 
 @dataclass(frozen=True)
@@ -40,15 +45,18 @@ class Row:
 
     @property
     def runs(self) -> list[Run]:
-        return [self.adpick, self.baseline, *(goal.of for goal in (self.must, self.aim) if goal)]
+        goals = (goal.of for goal in (self.must, self.aim) if goal)
+        return list(dict.fromkeys((self.baseline, self.adpick, *goals)))
 
-    def multiple_of(self, other: Run, results: Mapping[Run, Figures]) -> float:
-        ours: float = getattr(results[self.adpick], self.figure)
-        theirs: float = getattr(results[other], self.figure)
-        return ours / theirs
+    def figures(self, run: Run, samples: Samples) -> list[float]:
+        return [getattr(each, self.figure) for each in samples[run]]
 
-    def meets(self, goal: Goal, results: Mapping[Run, Figures]) -> bool:
-        multiple = self.multiple_of(goal.of, results)
+    def multiples_of(self, other: Run, samples: Samples) -> list[float]:
+        pairs = zip(self.figures(self.adpick, samples), self.figures(other, samples), strict=True)
+        return [ours / theirs for ours, theirs in pairs]
+
+    def meets(self, goal: Goal, samples: Samples) -> bool:
+        multiple = median(self.multiples_of(goal.of, samples))
         return multiple >= goal.multiple if self.figure == "rate" else multiple <= goal.multiple
 
 
@@ -75,7 +83,7 @@ def _plain(load: Load) -> Run:
 
 
 _PLAIN_10 = _plain(loads.SELECT_10)
-_PLAIN_500 = _plain(loads.SELECT_500)
+_PLAIN_500 = _plain(replace(loads.SELECT_500, stretch=3))
 _PLAIN_REWARD = _plain(loads.REWARD_BY_AD)
 _NEAR_CEILING = Goal(0.7, Run("ceiling", loads.SELECT_10))
 
@@ -93,11 +101,12 @@ ROWS = [
     _row(
         "The same, against Vowpal Wabbit",
         loads.IN_CONTEXT,
-        Run("vowpal", replace(loads.IN_CONTEXT, stretch=1)),
+        Run("vowpal", replace(loads.IN_CONTEXT, stretch=2)),
         2,
         4,
         name="vowpal",
     ),
+    Row("new-context", "The same, from a reset", loads.NEW_IN_CONTEXT, _REAL_MIX),
     _row("The real mix with `count: 3`", loads.THREE_SLOTS, _REAL_MIX, 0.65, 0.85),
     _row("The real mix with a holdout and caps", loads.WITH_TERMS, _REAL_MIX, 0.8, 0.95),
     Row("two-workers", "The real mix on two workers", loads.TWO_WORKERS, _REAL_MIX),
