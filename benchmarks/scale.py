@@ -48,8 +48,11 @@ def _many_ads(http: httpx.Client) -> Iterator[tuple[str, Callable[[], object]]]:
     path = "/placements/large"
 
     def put_ads() -> None:
-        for first in range(0, _ADS, 25_000):
-            ads = [{"id": f"ad-{n}", "bid": 0.5} for n in range(first, first + 25_000)]
+        for first in range(0, _ADS, 12_500):
+            ads = [
+                {"id": f"ad-{n}", "bid": 0.5, "ends_at": f"2099-01-{n % 28 + 1:02}"}
+                for n in range(first, first + 12_500)
+            ]
             _call(http, "PUT", path, {"ads": ads, "policy": "adaptive", "holdout": 0.05})
 
     rng = random.Random(0)
@@ -63,6 +66,9 @@ def _many_ads(http: httpx.Client) -> Iterator[tuple[str, Callable[[], object]]]:
     for part in ("?limit=100000", "/overview", "/lift"):
         yield f"  GET {part}", partial(_call, http, "GET", path + part)
     yield "  a change of settings", partial(_call, http, "PUT", path, {"holdout": 0.1})
+    yield "  a change of time zone", partial(_call, http, "PUT", path, {"timezone": "Asia/Tokyo"})
+    explained = {"placement": "large", "count": 20, "explain": True}
+    yield "  20 slots explained", partial(_call, http, "POST", "/select", explained)
     yield "  a reset", partial(_call, http, "POST", f"{path}/reset")
 
 

@@ -64,9 +64,13 @@ def test_other_text_is_refused_with_its_cause(text, cause):
 
 def test_dates_move_with_the_time_zone():
     stage, now = Stage().add("sold", ends_at="2027-03-01"), at("2027-03-01T20:00:00Z")
-    assert stage.page(now=now).ads == ["sold"]
-    stage.catalogue.configure(replace(stage.catalogue.settings, timezone="Asia/Tokyo"))
-    assert stage.page(now=now).ads == []
+    stage.add("next", starts_at="2027-03-02").add("timed", ends_at="2027-03-02T00:00:00Z")
+    stage.add("daily", max_daily_selections=1)
+    stage.catalogue.set_delivery(3, Delivery(1, stage.catalogue.day(now), 1))
+    assert set(stage.page(now=now, slots=4).ads) == {"sold", "timed"}
+    for zone, serving in [("Asia/Tokyo", {"next", "timed", "daily"}), ("UTC", {"sold", "timed"})]:
+        stage.catalogue.configure(replace(stage.catalogue.settings, timezone=zone))
+        assert set(stage.page(now=now, slots=4).ads) == serving
 
 
 def test_a_term_that_is_added_later_takes_effect_within_the_day():

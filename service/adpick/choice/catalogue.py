@@ -4,15 +4,17 @@ import math
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.choice import terms
 from adpick.definitions import Ad, AdState, Delivery, PlacementSettings
 
-# The table has a line for each of these, and a column for each of the catalogue's rows.
-_SERVING, _BID, _ACTIVE_BID, _STARTS, _ENDS = range(5)
-_NO_AD = np.array([0.0, np.nan, np.inf, -np.inf, np.inf])
+# The table has a line for each of these, and a column for each of the catalogue's rows. The days
+# are NaN unless a start or an end was given as a date.
+_SERVING, _BID, _ACTIVE_BID, _FIRST_DAY, _DAY_AFTER, _STARTS, _ENDS = range(7)
+_NO_AD = np.array([0.0, np.nan, np.inf, np.nan, np.nan, -np.inf, np.inf])
 _UNDELIVERED = Delivery()
 # Relative to the highest, so that no score underflows to 0 and ties with others.
 _LOWEST_BID = 1e-100
@@ -48,16 +50,17 @@ class Catalogue:
         self._steady_from, self._steady_until = math.inf, -math.inf
 
     def configure(self, settings: PlacementSettings) -> None:
+        calendar = self._calendar() if settings.timezone != self.settings.timezone else None
         before, self.settings = self.settings, settings
         self._everyone = None
         if settings.unanswered != before.unanswered:
             self.evidence.count_unanswered(as_misses=settings.unanswered == "miss")
-        if settings.timezone != before.timezone:
-            self._day_span = range(0)
-            for row, ad in enumerate(self.ads):
-                if ad and (ad.starts_at or ad.ends_at or ad.max_daily_selections is not None):
-                    self.put(row, ad)
-            self._steady_until = -math.inf
+        if calendar:
+            self._day_span, days = range(0), self._table[_FIRST_DAY:_STARTS]
+            distinct, which = np.unique(days[dated := ~np.isnan(days)], return_inverse=True)
+            times = [terms.day_start_ms(int(day), settings.timezone) for day in distinct]
+            self._table[_STARTS:][dated] = np.take(times, which)
+            self._refresh_since(*calendar)
 
     def put(self, row: int, ad: Ad) -> None:
         """An earlier ad in the row is removed, with its evidence."""
@@ -79,8 +82,10 @@ class Catalogue:
             self._ads_with_bids += 1
             self._lowest_bid = None
         if ad.starts_at:
+            column[_FIRST_DAY] = terms.day_in(ad.starts_at)
             column[_STARTS] = terms.start_ms(ad.starts_at, self.settings.timezone)
         if ad.ends_at:
+            column[_DAY_AFTER] = terms.day_in(ad.ends_at) + 1
             column[_ENDS] = terms.end_ms(ad.ends_at, self.settings.timezone)
         if ad.starts_at or ad.ends_at:
             self._steady_until = -math.inf
@@ -141,18 +146,9 @@ class Catalogue:
 
     def advance(self, now_ms: int) -> None:
         """Brings `serving` and `everyone` to this time, which may also be an earlier one."""
-        if self._steady_from <= now_ms < self._steady_until:
-            return
-        before, self._now_ms = self._now_ms, now_ms
-        times = self._table[_STARTS:]
-        passed = times <= now_ms
-        changed = set(np.flatnonzero((passed != (times <= before)).any(axis=0)).tolist())
-        if self.day(before) != self.day(now_ms):
-            changed.update(self.capped.intersection(self._deliveries))
-        for row in changed:
-            self._refresh(row)
-        self._steady_from = float(times[passed].max(initial=self._day_span.start))
-        self._steady_until = float(times[~passed].min(initial=self._day_span.stop))
+        if not self._steady_from <= now_ms < self._steady_until:
+            calendar, self._now_ms = self._calendar(), now_ms
+            self._refresh_since(*calendar)
 
     @property
     def everyone(self) -> Candidates:
@@ -188,6 +184,20 @@ class Catalogue:
         if self._lowest_bid is None:
             self._lowest_bid = float(self._table[_ACTIVE_BID].min(initial=1.0))
         return self._lowest_bid
+
+    def _calendar(self) -> tuple[NDArray[np.bool], int]:
+        """Which starts and ends had passed at the last `advance`, and its day."""
+        return self._table[_STARTS:] <= self._now_ms, self.day(self._now_ms)
+
+    def _refresh_since(self, had_passed: NDArray[np.bool], earlier_day: int) -> None:
+        (passed, day), times = self._calendar(), self._table[_STARTS:]
+        changed = set(np.flatnonzero((passed != had_passed).any(axis=0)).tolist())
+        if day != earlier_day:
+            changed.update(self.capped.intersection(self._deliveries))
+        for row in changed:
+            self._refresh(row)
+        self._steady_from = float(times[passed].max(initial=self._day_span.start))
+        self._steady_until = float(times[~passed].min(initial=self._day_span.stop))
 
     def _refresh(self, row: int) -> None:
         ad = self.ad(row)

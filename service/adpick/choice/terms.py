@@ -1,5 +1,6 @@
 """The times in an ad's terms, and a placement's days."""
 
+import math
 import re
 from datetime import date, datetime, time
 from functools import lru_cache
@@ -20,6 +21,12 @@ def start_ms(text: str, zone: str | ZoneInfo) -> int:
 def end_ms(text: str, zone: str | ZoneInfo) -> int:
     """The first millisecond in which it may no longer be shown. A date includes that day."""
     return _instant_ms(text, zone, days_later=1)
+
+
+@lru_cache(maxsize=4_096)
+def day_in(text: str) -> float:
+    """A date's day number. It is NaN for a time, which is the same in every zone."""
+    return day_number(date.fromisoformat(text)) if re.fullmatch(_DATE, text) else math.nan
 
 
 def day_of(time_ms: int, zone: str | ZoneInfo) -> int:
