@@ -7,6 +7,9 @@ from scipy import special
 
 from adpick.bandit.counts import Floats, Ints
 
+# Gauss-Hermite quadrature. The draws are narrow, so few points are enough.
+_POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(4)
+
 
 class LogitNormal(NamedTuple):
     """The log odds are normal."""
@@ -21,9 +24,8 @@ class LogitNormal(NamedTuple):
         return special.expit(draws, out=draws)
 
     def mean(self) -> Floats:
-        points, weights = special.roots_hermitenorm(16)
-        rates = special.expit(self.location + np.outer(points, self.scale))
-        return np.asarray(weights @ rates / weights.sum())
+        rates = special.expit(self.location + np.outer(_POINTS, self.scale))
+        return np.asarray(_WEIGHTS @ rates / _WEIGHTS.sum())
 
     def cdf(self, value: Floats) -> Floats:
         return special.ndtr((special.logit(np.clip(value, 0.0, 1.0)) - self.location) / self.scale)
