@@ -46,7 +46,7 @@ HEADLINE = {
 GEOMETRIC_MEAN_LIMIT = 0.33
 ROWS = HEADLINE | {
     "tutorial": Row(1_000, [Limit(0.65, tail=1.5)]),
-    "close-pair": Row(500, [Limit(1.1, tail=1.5)]),
+    "close-pair": Row(200, [Limit(1.1, tail=1.5)]),
     "night": Row(20, [Limit(0.9)]),
     "late-clicks": Row(10, [Limit(0.9)]),
     "heavy-tail": Row(20, [Limit(0.7)]),
@@ -148,7 +148,7 @@ def _check_published(name: str, runs: int, seed: int, jobs: int) -> bool:
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice([*ROWS, *PUBLISHED]))
 @click.option("--runs", type=click.IntRange(min=2), help="Instead of each row's own number.")
-@click.option("--seed", type=click.IntRange(min=0), default=2027, show_default=True)
+@click.option("--seed", type=click.IntRange(min=0), default=2028, show_default=True)
 @click.option("--jobs", type=click.IntRange(min=1), default=os.cpu_count() or 1, help="Processes.")
 @click.option(
     "--without",

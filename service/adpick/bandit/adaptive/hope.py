@@ -13,12 +13,13 @@ from adpick.bandit.adaptive.pooling import Pool
 from adpick.bandit.counts import Floats
 
 # In clicks, the horizon is _HORIZON × past ^ _AGEING / contenders ^ _CROWDING.
-# The past includes the priors, a head start that is divided by the number of ads, and some clicks
-# for each ad, so that a large catalogue is looked through early.
+# The past includes the priors, and some clicks for each ad, so that a large catalogue is looked
+# through early. A head start, over the square of the number of ads, keeps a placement with few from
+# dropping its best ad after an unlucky beginning.
 _HORIZON = 4.4
 _AGEING = 0.7
 _CROWDING = 0.26
-_HEAD_START = 100_000.0
+_HEAD_START = 3_000_000.0
 _CLICKS_AN_AD = 40.0
 # In standard deviations, an ad's hope is _BOLDNESS × log(1 + horizon / its trials) ^ _GROWTH.
 # The boldness is higher by _FEW_ADS / ads, since among few the runner-up is further behind.
@@ -53,7 +54,7 @@ def hope_for_ads(history: History, pool: Pool, clicks: Floats, misses: Floats) -
     tried = history.trials.any(axis=0)
     ads = 2.0 + float(tried.sum())
     contenders = 1.0 + float((pool.trials / trials[:-1]) @ tried)
-    past = float(history.trials.sum()) * pool.rate + _HEAD_START / ads + _CLICKS_AN_AD * ads
+    past = float(history.trials.sum()) * pool.rate + _HEAD_START / ads**2 + _CLICKS_AN_AD * ads
     horizon = _HORIZON * past**_AGEING / contenders**_CROWDING / pool.rate
 
     deviations = (_BOLDNESS + _FEW_ADS / ads) * np.log1p(horizon / trials) ** _GROWTH
