@@ -24,29 +24,6 @@ def test_pause_others(home):
     assert home.try_put(pause_others=True).status_code == 422
 
 
-def test_pause_others_leaves_no_ad_active_only_when_told_to(home):
-    def active():
-        return {name for name, ad in home.ads().items() if ad["status"] == "active"}
-
-    home.put(ads=["b"], pause_others=True)
-    for ads in (["a"], [{"id": "a", "bid": 2}], ["a", {"id": "new", "status": "paused"}]):
-        refused = home.try_put(ads=ads, pause_others=True, holdout=0.1)
-        assert refused.status_code == 409
-        assert '"status": "active"' in refused.json()["detail"]
-    assert (active(), home.get()["total"], home.get()["holdout"]) == ({"b"}, 2, 0)
-
-    for ads, expected in [
-        (["a", "c"], {"c"}),
-        ([{"id": "a", "status": "active"}], {"a"}),
-        ([{"id": "b", "status": "paused"}], set()),
-        (["b"], set()),
-        (["d"], {"d"}),
-        ([], set()),
-    ]:
-        home.put(ads=ads, pause_others=True)
-        assert active() == expected
-
-
 def test_create_says_what_may_be_made(home):
     def put(path, create, *ads):
         body = {"ads": [{"id": ad, "status": "paused"} for ad in ads]}

@@ -16,7 +16,7 @@ from adpick.engine.lane import Lane
 from adpick.engine.mirror import Mirror
 from adpick.engine.placement import DEFAULT, Placement
 from adpick.engine.rules import check_ads, settle_settings
-from adpick.errors import Conflict, NotFound, Unavailable, UnknownPlacement
+from adpick.errors import NotFound, Unavailable, UnknownPlacement
 from adpick.store.calls import Outdated
 from adpick.store.records import Summary
 from adpick.store.store import Edit
@@ -118,33 +118,16 @@ def _checked(mirror: Mirror | None, edition: int | None, change: Change) -> Edit
         ads += (ad for ad in mirror.catalogue.ads if ad and not change.ads.get(ad.id))
     # With counts too, it is the store's conflict that the caller should hear of.
     check_ads(settings, ads, priors_too=not (new_kind_of_reward and any(mirror.totals)))
+    others = (ad for ad in mirror.catalogue.ads if ad and ad.id not in change.ads)
     return Edit(
         edition,
         changes,
         change.ads,
         creates_ads=change.creates_ads,
-        paused=_to_pause(mirror, change) if change.pause_others else (),
+        paused=[ad.id for ad in others if ad.status == "active"] if change.pause_others else (),
         needs_no_counts=new_kind_of_reward,
         forgets=model_class(settings) is not model_class(before),
     )
-
-
-def _to_pause(mirror: Mirror, change: Change) -> list[str]:
-    """Refuses to stop the last active ads in favour of ones that the caller may think active."""
-    active = [ad.id for ad in mirror.catalogue.ads if ad and ad.status == "active"]
-    others = [ad for ad in active if ad not in change.ads]
-    # A new ad is active, unless the change says otherwise.
-    statuses = (
-        fields.get("status", (mirror.ad(ad) or Ad(0, ad)).status)
-        for ad, fields in change.ads.items()
-    )
-    unstated = [ad for ad, fields in change.ads.items() if "status" not in fields]
-    if others and unstated and "active" not in statuses:
-        raise Conflict(
-            f"no ad would be left active, since those named are paused, such as {unstated[0]!r}, "
-            'and pause_others resumes none; give each ad that should run "status": "active"'
-        )
-    return others
 
 
 def _as_changed(mirror: Mirror | None, changes: Mapping[str, Mapping[str, Any]]) -> Iterator[Ad]:
