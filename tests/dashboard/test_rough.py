@@ -34,6 +34,17 @@ def test_a_slots_factor_is_rough_until_it_has_clicks(home, policy):
     assert home.get()["slot_factors_rough"] == [False, True, True]
     click(home, [id for page in pages[5::3] for id in page[:2]])
     assert home.get()["slot_factors_rough"] == [False, False, True]
+    home.batch([{"placement": home.name, "ad": ad, "reward": 1} for ad in "abc"] * 40)
+    assert home.get()["slot_factors_rough"] == [False, True, True]
+
+
+def test_clicks_by_ad_from_before_the_second_slot_count_for_the_first(home):
+    ads = [page["ad"] for _ in range(3) for page in home.select_batch(*[{}] * 1_000)]
+    home.batch([{"placement": home.name, "ad": ad, "reward": 1} for ad in ads[::5]])
+    pages = show(home, 1_000, context={}, count=2)
+    click(home, [page[0] for page in pages[::5]] + [page[1] for page in pages[::10]])
+    assert home.get()["slot_factors"] == pytest.approx([1, 0.5], rel=0.25)
+    assert home.get()["slot_factors_rough"] == [False, False]
 
 
 def test_an_attribute_is_rough_until_its_own_selections_have_clicks(home):

@@ -51,7 +51,7 @@ class Evidence:
         return self._table[:, _FAILURES][rows]
 
     def successes_by_ad(self) -> Floats:
-        """For every row, those of its successes that came without a decision id."""
+        """For every row, the successes that came by ad, from a slot or audience unknown."""
         return self._table[: self.rows, _SUCCESSES_BY_AD]
 
     def by_slot(self, rows: Ints) -> Floats:

@@ -8,6 +8,8 @@ from adpick.bandit.slots import fit_slots
 
 # The standard deviation of a factor's logarithm. It takes at least 32 clicks in both slots.
 _MOST_SLOT_DOUBT = 0.25
+# Clicks by ad skew the factors, unless they are the same share of each slot's.
+_MOST_BY_AD = 0.1
 # With fewer, even an attribute that does not matter has an importance near 0.3.
 _FEWEST_CLICKS = 100
 # The count of recent selections levels off at 100,000. Near that, it stands for all of them.
@@ -19,6 +21,8 @@ def rough_slots(evidence: Evidence, slots: int) -> list[bool]:
     doubts = np.sqrt(fit_slots(evidence).covariance.diagonal()).tolist() if slots > 1 else []
     # A fit that had no clicks to go by gives doubts of 0.
     known = {slot for slot, doubt in enumerate(doubts) if 0 < doubt <= _MOST_SLOT_DOUBT}
+    if evidence.successes_by_ad().sum() > _MOST_BY_AD * evidence.successes:
+        known.clear()
     return [slot > 0 and slot not in known for slot in range(slots)]
 
 

@@ -40,9 +40,14 @@ def traced_shares(events: Events, evidence: Evidence) -> Floats:
         return np.ones(evidence.rows)
     successes = evidence.all_counts().successes
     traced = successes - evidence.successes_by_ad()
-    usual = (traced + (traced.sum() + 1e-9) / (successes.sum() + 1e-9)) / (successes + 1.0)
     traced_now = np.bincount(events.rows, events.clicks * events.placed, evidence.rows)
-    shares: Floats = (traced_now + usual) / (events.totals(evidence.rows)[0] + 1.0)
+    clicks_now = events.totals(evidence.rows)[0]
+    # Few ads have clicks in one review. So each starts from its share so far, moved as the whole
+    # placement's has moved of late.
+    so_far = (traced.sum() + 1e-9) / (successes.sum() + 1e-9)
+    of_late = (traced_now.sum() + so_far) / (clicks_now.sum() + 1.0)
+    usual = np.minimum((traced + so_far) / (successes + 1.0) * of_late / so_far, 1.0)
+    shares: Floats = (traced_now + usual) / (clicks_now + 1.0)
     return shares
 
 

@@ -1,6 +1,6 @@
 -- Adds selections and rewards to everything that counts them, all in the same step.
 -- A cell names where a decision is counted. The report's key and the lift's field are false
--- where there is none, and so is the slot of a reward by ad.
+-- where there is none, and so is a slot that is not known.
 local NUMBER, ID, SLOT, LIFT_FIELD, CELL_DAY, REPORT_KEY, SELECTED_MS = 1, 2, 3, 4, 5, 6, 7
 
 local total, loaded, changed, sums, events = nil, {}, {}, {}, {}
@@ -29,6 +29,7 @@ local function add_to_counts(cell, selections, successes, failures)
   if not slot then
     add_at(counts, SUCCESSES_BY_AD, successes, failures)
   elseif slot > 0 then
+    if #counts <= SUCCESSES_BY_AD + 1 then redis.call('HSET', head_key, 'has_slots', '1') end
     add_at(counts, SUCCESSES_BY_AD + 3 * slot - 1, selections, successes, failures)
   end
   changed[cell[NUMBER]] = counts

@@ -30,7 +30,7 @@ local function count(cell, described, price, selections, value, replaces_zero)
   local successes = reward ~= 0 and 1 or 0
   local failures = (value == 0 and 1 or 0) - (replaces_zero and 1 or 0)
   add_to_counts(cell, selections, successes, failures)
-  add_to_caps(cell, selections, not cell[SLOT], cell[SELECTED_MS])
+  add_to_caps(cell, selections, cell.is_by_ad, cell[SELECTED_MS])
   local revenue = math.max(math.min(reward * price, most_revenue), -most_revenue)
   add_to_reports(cell, selections, reward, revenue)
   if described ~= '' then add_to_journal(described, selections, successes, failures) end
@@ -52,7 +52,7 @@ local function eight_bytes(number)
   return bytes
 end
 
-local numbers = {}
+local numbers, has_slots = {}, nil
 local function reward_ad(described, value, id)
   if numbers[id] == nil then
     numbers[id] = redis.call('HGET', numbers_key, id)
@@ -64,7 +64,11 @@ local function reward_ad(described, value, id)
   -- A description begins with the ad's number, which the worker may not know.
   if described ~= '' then described = eight_bytes(tonumber(number)) .. string.sub(described, 9) end
   local _, bid = ad_of(number)
-  local cell = {number, id, false, false, today[1], today[2], now_ms}
+  -- Until a second slot is filled, the click was in the first, which would otherwise be rated
+  -- too low for good. A model with a journal must know that it came without its context.
+  if has_slots == nil then has_slots = redis.call('HEXISTS', head_key, 'has_slots') == 1 end
+  local slot = described == '' and not has_slots and 0
+  local cell = {number, id, slot, false, today[1], today[2], now_ms, is_by_ad = true}
   count(cell, described, bid or default_price, has_unanswered(counts_of(number)) and 0 or 1, value)
   return 'r'
 end

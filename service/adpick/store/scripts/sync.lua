@@ -5,7 +5,7 @@ local mode, drawn_at_version, drawn_ms, steady_ms, its_first_epoch, its_epoch, f
   expires_ms, day, keeps_reports, cells, picks = unpack(write)
 local descriptions, new_values = ARGV[2], ARGV[3]
 -- Their places in KEYS.
-local BLOCK, DAYS_REPORT = 18, 19
+local BLOCK, DAYS_REPORT = FIXED_KEYS + 1, FIXED_KEYS + 2
 
 if not epoch then return 'no_placement' end
 
