@@ -12,6 +12,8 @@ from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.posteriors import Posterior
 from adpick.bandit.race import Race
 
+# Bounds the requests × ads array that is drawn at once.
+_MOST_DRAWS = 1 << 20
 _DEEPEST_RACE = 32
 # Above this many ads, it pays to find the best before sorting them.
 _FEW_TO_SORT = 200
@@ -53,19 +55,21 @@ class Watch(NamedTuple):
 
 
 def rank_all(rng: np.random.Generator, contest: Contest, watch: Watch | None) -> Ints:
-    """Makes every draw. Returns the rows of the best ads, by request and rank.
-
-    The draws are made at once, so the caller bounds requests × ads.
-    """
-    scores = contest.posterior.draw(rng, contest.requests)
-    if contest.bids is not None:
-        scores *= contest.bids
-    if contest.left_out:
-        scores[_pairs(contest.rows, contest.left_out)] = -np.inf
-    if watch:
-        for request in watch.leaders:
-            watch.note(contest, request, scores[request])
-    return contest.rows[_highest(scores, contest.places)]
+    """Makes every draw. Returns the rows of the best ads, by request and rank."""
+    rows, requests, left_out = contest.rows, contest.requests, contest.left_out
+    step = _MOST_DRAWS // len(rows) + 1
+    parts = []
+    for first in range(0, requests, step):
+        scores = contest.posterior.draw(rng, min(step, requests - first))
+        if contest.bids is not None:
+            scores *= contest.bids
+        if left_out:
+            scores[_pairs(rows, left_out[first : first + step])] = -np.inf
+        if watch:
+            for request in watch.leaders.keys() & range(first, first + len(scores)):
+                watch.note(contest, request, scores[request - first])
+        parts.append(_highest(scores, contest.places))
+    return rows[parts[0] if requests <= step else np.concatenate(parts)]
 
 
 class Races:
