@@ -58,8 +58,8 @@ class Mirror:
         for definition in changes.definitions:
             self._define(definition)
         for at, number in enumerate(changes.counted):
-            row, counts = self._claim(number), changes.counts[at]
-            version = counts.pop(0)
+            row, record = self._claim(number), changes.counts[at]
+            version, counts = record[0], record[1:]
             self._digest += version - self._counts_versions[row]
             self._counts_versions[row] = version
             catalogue.evidence.set_counts(row, counts)
@@ -89,7 +89,7 @@ class Mirror:
 
     def _claim(self, number: int) -> int:
         """Returns the ad's row, cleared of any ad that had it before."""
-        row = number % ADS_PER_PLACEMENT
+        row = row_of(number)
         if (lacking := row + 1 - len(self._numbers)) > 0:
             for column in (self._numbers, self._ad_versions, self._counts_versions):
                 column.extend([0] * lacking)

@@ -16,6 +16,7 @@ MOST_PAIRS = 6
 MOST_PAIR_VALUES = 256
 # Of all attributes together, values × ads. The pairs have a quarter as many.
 MOST_CELLS = 4_000_000
+_MOST_LISTED = MOST_VALUES + RARE + 1
 _CODES = 1 << 16
 # A pair keeps its place for at least this many clicks.
 _AUDITION_CLICKS = 500.0
@@ -88,9 +89,16 @@ class Context:
         # Attributes with few values leave their room to the others.
         waiting = sorted(self.attributes, key=lambda a: len(a.values) + len(sightings[a.name]))
         for place, attribute in enumerate(waiting):
-            room = min(cells // (len(waiting) - place), MOST_VALUES + RARE + 1)
+            room = min(cells // (len(waiting) - place), _MOST_LISTED)
             self._admit(attribute, sightings[attribute.name], room)
             cells -= len(attribute.values)
+
+    def is_full(self, attribute: Attribute) -> bool:
+        """Whether a new value would have to take the place of another."""
+        listed = sum(len(each.values) for each in self.attributes)
+        no_cells_left = (listed + 1) * attribute.effects.affinities.shape[1] > MOST_CELLS
+        is_longest = len(attribute.values) + 1 >= max(len(each.values) for each in self.attributes)
+        return len(attribute.values) >= _MOST_LISTED or (no_cells_left and is_longest)
 
     def admit_pairs(self, keys: list[Ints], clicks: float, rows: int) -> None:
         room = min(MOST_CELLS // (4 * MOST_PAIRS * max(rows, 1)), MOST_PAIR_VALUES)

@@ -12,7 +12,8 @@ from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.slots import fit_slots
 
-# Where next to all clicks come by ad, the effects would learn nothing but doubt.
+# Below this share of clicks by decision id the effects are left alone. With nothing to go by, their
+# variance would drift upwards, and ads would be explored for affinities that cannot be learnt.
 _FEWEST_TRACED = 0.01
 
 
@@ -51,7 +52,8 @@ class Lesson:
         shown = np.maximum(trials, 0.0)
         ads = self._ad_totals(fit, shown * special.expit(log_odds))
         trials, shown = trials * traced[rows], shown * traced[rows]
-        for effects, indexes in self._terms if traced.max() > _FEWEST_TRACED else ():
+        terms = self._terms if traced.max() > _FEWEST_TRACED else []
+        for effects, indexes in terms:
             rates = special.expit(log_odds)
             log_odds = log_odds - effects.of(indexes, rows)
             merits, offsets = effects.learn(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from adpick.bandit.adaptive.context import MOST_CELLS, MOST_VALUES, RARE, split_key
+from adpick.bandit.adaptive.context import RARE, split_key
 from adpick.bandit.adaptive.effects import Effects
 from adpick.bandit.adaptive.history import with_columns
 from adpick.bandit.adaptive.memory import Memory
@@ -57,9 +57,7 @@ def describe(
         commonest = RARE + 1 + np.argsort(-effects.traffic[RARE + 1 :])[:_LISTED_VALUES]
         # Every value is rare until a review gives it a code. While there is room for them all,
         # what counts as rare traffic is only a trace of that.
-        least_room = MOST_CELLS // max(effects.affinities.shape[1], 1) // len(context.attributes)
-        is_full = len(attribute.values) >= min(least_room, MOST_VALUES + RARE + 1)
-        first = RARE if is_full else RARE + 1
+        first = RARE if context.is_full(attribute) else RARE + 1
         listed = [i for i in (*commonest, RARE) if i >= first and effects.traffic[i] >= 0.5]
         values = []
         for index in sorted(listed, key=lambda index: -effects.traffic[index]):

@@ -27,9 +27,11 @@ from adpick.definitions import PlacementSettings
 
 # Between reviews, late clicks and withdrawals can undo more misses than a review kept.
 _MIN_SHAPE = 0.1
+# A draw's variance is WIDTH² × (1 / clicks + 1 / misses), which is a product with this.
 _WIDTHS = np.full(2, WIDTH**2)
-# What a click and a miss weigh, and what is added to them; then the offset of the log odds without
-# the hope, and the square of the hope. Pairs of lines take NumPy no longer than single ones.
+# The lines of a model's table. They come in pairs, so that one NumPy call serves both: the weights
+# of a click and a miss; what the review adds to the clicks and the misses; and the first slot's
+# effect less the hope, with the square of the hope. The pooled misses stand alone.
 _WEIGHTS, _ADDED, _EFFECTS, _POOLED_MISSES = slice(0, 2), slice(2, 4), slice(4, 6), 6
 
 

@@ -22,8 +22,8 @@ from adpick.bandit.journal import Journal
 _PACE = 3.0
 _SHORTEST_INTERVAL = 50
 _LONGEST_INTERVAL = 5000
-# Large tables make them rarer still: each selection pays for this many cells. A click, which
-# teaches more, pays as much again as this many selections.
+# Large tables make them rarer still: a review waits one selection for every so many cells.
+# A click teaches more than a miss, so it counts as _CLICK more selections.
 _HISTORY_CELLS = 12
 _AFFINITY_CELLS = 50
 _CLICK = 4
