@@ -1,8 +1,13 @@
 """The `adpick` command."""
 
+import os
 from importlib import import_module
 
 import click
+
+# Set before NumPy loads. Its matrix products here are small, and more threads would only spin on
+# the cores of other workers and of Redis.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Each command's module, which holds it under the same name.
 _MODULES = {
