@@ -47,11 +47,11 @@ GEOMETRIC_MEAN_LIMIT = 0.33
 ROWS = HEADLINE | {
     "tutorial": Row(1_000, [Limit(0.65, tail=1.5)]),
     "close-pair": Row(200, [Limit(1.1, tail=1.5)]),
-    "night": Row(20, [Limit(0.9)]),
+    "night": Row(100, [Limit(0.9)]),
     "late-clicks": Row(10, [Limit(0.9)]),
     "heavy-tail": Row(20, [Limit(0.7)]),
     "high-rates": Row(40, [Limit(0.7)]),
-    "low-rates": Row(10, [Limit(0.7)]),
+    "low-rates": Row(100, [Limit(0.7)]),
     "four-ads": Row(100, [Limit(1.1)]),
     "audiences": Row(50, [Limit(0.27, worst_run=3), Limit(0.5, baseline="vowpal-wabbit")]),
     "no-signal": Row(50, [Limit(1.0, worst_run=3)]),
@@ -79,7 +79,7 @@ SCENARIOS = BUILT_IN | {
 }
 
 # Runs, and Thompson sampling's regret in Table 1 of Chapelle and Li (2011).
-PUBLISHED = {"chapelle-li": (3, 9_105), "chapelle-li-100": (10, 11_550)}
+PUBLISHED = {"chapelle-li": (10, 9_105), "chapelle-li-100": (10, 11_550)}
 PUBLISHED_TOLERANCE = 0.1
 
 
