@@ -194,7 +194,9 @@ NEW_IN_CONTEXT = replace(
     placements=_publisher("new-context", context=(*_ATTRIBUTES,)),
     settled_after=0,
 )
-THREE_SLOTS = replace(REAL_MIX, name="three-slots", bodies=partial(_real_mix, count=3))
+THREE_SLOTS = Load(
+    "three-slots", _publisher("strip"), bodies=partial(_real_mix, count=3), settled_after=80_000
+)
 WITH_TERMS = Load("terms", _publisher("terms", holdout=0.05, capped_every=5), bodies=_real_mix)
 TWO_WORKERS = replace(REAL_MIX, name="two-workers", setup=Setup(workers=2))
 AWAY_1_MS = replace(REAL_MIX, name="away-1-ms", setup=Setup(delay_ms=1))
