@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 
@@ -90,11 +91,13 @@ class Evidence:
         That is selections, successes, failures, mean and scatter. Where there are any, the
         successes and failures by ad follow, and then the first three again for each later slot.
         """
-        self._reach(row)
+        if row >= self.rows:
+            self._reach(row)
         selections, successes, failures, mean, scatter, *rest = record
         misses = selections - successes if self.unanswered_are_misses else failures
         pending, by_ad = selections - successes - misses, rest[:2] or (0, 0)
-        cells, start = self._table.data, row * _ROW.size
+        cells: Any = self._table
+        start = row * _ROW.size
         old = _ROW.unpack_from(cells, start)
         self.selections += int(selections - old[_SUCCESSES] - old[_MISSES] - old[_PENDING])
         self.successes += int(successes - old[_SUCCESSES])
@@ -108,8 +111,10 @@ class Evidence:
         )
         _ROW.pack_into(cells, start, *new, mean, scatter, failures, *by_ad)
         if later := rest[2:]:
-            self._reach_slot(len(later) // 3)
-            self._later_slots[row].flat[: len(later)] = later
+            if len(later) > 3 * self._later_slots.shape[1]:
+                self._reach_slot(len(later) // 3)
+            cells = self._later_slots
+            struct.pack_into(f"{len(later)}d", cells, row * cells.strides[0], *later)
 
     def add_selections(self, rows: Ints, slots: Ints | None) -> None:
         """Counts many at once, where there is no store. `slots` is None for the first slot."""

@@ -30,11 +30,12 @@ class Thompson(Model):
         stored = np.frombuffer(self._memory[len(_TAG) :], _DOUBLE).tolist() or [0, 0, 1.0]
         self._selections, self._successes = stored[:2]
         self._factors = np.array(stored[2:])
+        self._surplus = self._factors[1:] - 1
 
     def posterior(
         self, evidence: Evidence, rows: Ints, codes: tuple[int, ...], bids: Floats | None
     ) -> Beta:
-        return _corrected(evidence, rows, self._factors)
+        return _corrected(evidence, rows, self._surplus)
 
     def belief(self, evidence: Evidence, rows: Ints) -> Beta:
         if evidence.slots == 1:
@@ -42,7 +43,7 @@ class Thompson(Model):
         # An ad that keeps to one slot is known no better than that slot's factor is. Taking the
         # factors as exact would crown one of two identical ads in a third of all cases.
         fit = fit_slots(evidence)
-        alpha, beta = _corrected(evidence, rows, fit.factors)
+        alpha, beta = _corrected(evidence, rows, fit.factors[1:] - 1)
         doubt = fit.doubt(evidence.trials(evidence.by_slot(rows)))
         widening = 1 + doubt * alpha * (alpha + beta) / beta
         kept = np.maximum(1 / widening, 1 / np.minimum(alpha, beta))
@@ -72,11 +73,12 @@ def _moved(before: float, now: float, least: int) -> bool:
     return abs(now - before) >= max(least, _REVIEW_GROWTH * before)
 
 
-def _corrected(evidence: Evidence, rows: Ints, factors: Floats) -> Beta:
+def _corrected(evidence: Evidence, rows: Ints, surplus: Floats) -> Beta:
+    """`surplus` is what a trial in each later slot weighs beyond 1."""
     shapes = evidence.outcomes(rows)
     shapes += 1.0
     alpha, beta = shapes[0], shapes[1]
-    if len(factors) > 1 and (slots := min(len(factors), evidence.slots)) > 1:
-        beta += evidence.later_trials(rows)[:, : slots - 1] @ (factors[1:slots] - 1)
-        beta = np.maximum(beta, 1.0)
+    if len(surplus) and (later := min(len(surplus), evidence.slots - 1)):
+        beta += evidence.later_trials(rows)[:, :later].dot(surplus[:later])
+        np.maximum(beta, 1.0, out=beta)
     return Beta(alpha, beta)

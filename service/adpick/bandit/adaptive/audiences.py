@@ -27,12 +27,13 @@ class Audiences:
             own = dict(zip(values[RARE + 1 :], codes[RARE + 1 :], strict=True))
             self._codes.append((name, own, codes[RARE]))
 
-        # Each term has the places of its two codes in a request, and where each key's cells start.
+        # Each term has the places of its two codes in a request, and each key's cell for row 0.
         self._terms: list[tuple[int, int, dict[int, int], int]] = []
         all_effects = context.all_effects()
         lines, width = sum(len(effects.keys) for effects in all_effects), len(outlook.hopes)
+        # A line begins with the cell of the ads that have joined since, whose column is -1.
         table: Floats = np.zeros((lines, width, 2), np.float32)
-        self._cells, self._width = table.reshape(-1, 2), width
+        self._cells = table.reshape(-1, 2)
         # An attribute is looked up as a pair whose first code is 0.
         all_names = [["", each.name] for each in context.attributes]
         all_names += [pair.names for pair in context.pairs]
@@ -40,7 +41,7 @@ class Audiences:
         for effects, pair in zip(all_effects, all_names, strict=True):
             first, second = (names.index(name) if name in names else len(names) for name in pair)
             end = start + len(effects.keys)
-            starts = range(start * width, end * width, width)
+            starts = range(start * width + 1, end * width + 1, width)
             by_key = dict(zip(effects.keys.tolist(), starts, strict=True))
             self._terms.append((first, second, by_key, starts[UNKNOWN]))
             _fill(table[start:end], effects, outlook)
@@ -70,7 +71,7 @@ class Audiences:
             by_key.get(codes[first] << 16 | codes[second], unlisted)
             for first, second, by_key, unlisted in self._terms
         ]
-        cells = np.array(starts)[:, None] + columns % self._width
+        cells = np.add.outer(starts, columns)
         sums: Floats = np.add.reduce(self._cells.take(cells, 0)).T.astype(float)
         return sums
 
@@ -81,11 +82,11 @@ def _fill(table: Floats, effects: Effects, outlook: Outlook) -> None:
     chances = outlook.chances[:-1].astype(np.float32)
     contrasts = effects.affinities - effects.mean_affinities()
     offsets[:] = effects.shared[:, None]
-    offsets[:, :-1] += effects.affinities - chances * contrasts
+    offsets[:, 1:] += effects.affinities - chances * contrasts
 
     pool = outlook.pool
-    variances[:, :-1] = effects.doubts(pool.clicks * (1.0 - pool.rate)) + chances * contrasts**2
-    variances[:, -1] = effects.variance
+    variances[:, 1:] = effects.doubts(pool.clicks * (1.0 - pool.rate)) + chances * contrasts**2
+    variances[:, 0] = effects.variance
     # What is learnt about a value pays only in that value's share of the traffic.
     horizons = outlook.horizon * pool.rate * (1.0 - pool.rate) * effects.shares()
     variances[:] = squared_hopes(variances, horizons[:, None])
