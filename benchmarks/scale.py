@@ -67,8 +67,9 @@ def _many_ads(http: httpx.Client) -> Iterator[tuple[str, Callable[[], object]]]:
         yield f"  GET {part}", partial(_call, http, "GET", path + part)
     yield "  a change of settings", partial(_call, http, "PUT", path, {"holdout": 0.1})
     yield "  a change of time zone", partial(_call, http, "PUT", path, {"timezone": "Asia/Tokyo"})
-    explained = {"placement": "large", "count": 20, "explain": True}
-    yield "  20 slots explained", partial(_call, http, "POST", "/select", explained)
+    page = {"placement": "large", "count": 20}
+    yield "  the first page of 20 slots", partial(_call, http, "POST", "/select", page)
+    yield "  20 slots explained", partial(_call, http, "POST", "/select", page | {"explain": True})
     yield "  a reset", partial(_call, http, "POST", f"{path}/reset")
 
 

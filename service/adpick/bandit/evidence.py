@@ -148,8 +148,11 @@ class Evidence:
         np.add.at(self._later_slots[..., count], (rows[later], slots[later] - 1), 1.0)
 
     def _reach_slot(self, slot: int) -> None:
-        if (lacking := slot + 1 - self.slots) > 0:
-            self._later_slots = np.pad(self._later_slots, ((0, 0), (0, lacking), (0, 0)))
+        if slot >= self.slots:
+            # Zeros that are never written cost nothing, and in a large table most are not.
+            old, self._later_slots = self._later_slots, np.zeros((len(self._table), slot, 3))
+            used = np.flatnonzero(old.any(axis=(1, 2)))
+            self._later_slots[used, : old.shape[1]] = old[used]
 
     def _reach(self, row: int) -> None:
         if row < self.rows:
