@@ -4,16 +4,16 @@ A ratio is ruled out once `policy's mean - ratio × holdout's mean` crosses the 
 mixture boundary (Howard, Ramdas, McAuliffe and Sekhon, 2021). docs/reports.md has the reasoning.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from math import hypot, isfinite, log, sqrt
 from typing import NamedTuple
 
-from scipy.optimize import brentq
-
 from adpick.store.books import Stratum
 
 _ERROR_RATE = 0.05
+_STEPS = 1 << 30
 # The mixture's variance, in rewards of the usual size. The boundary is then tightest at a few
 # hundred rewards, and wide while there are too few for their sum to be close to normal.
 _MIXTURE_REWARDS = 20
@@ -120,6 +120,9 @@ def _crossing(excess: Callable[[float], float], inside: float, reach: float) -> 
     """Where `excess` turns positive, going from `inside` in the direction of `reach`."""
     while isfinite(found := excess(inside + reach)) and reach:
         if found > 0:
-            return float(brentq(excess, inside, inside + reach, xtol=abs(reach) * 1e-9))
+            # SciPy's root finders would add 25 MB to every worker.
+            step = reach / _STEPS
+            steps = bisect_left(range(_STEPS), 0, key=lambda n: excess(inside + n * step))
+            return inside + steps * step
         reach *= 2
     raise Untold("The two groups' {} differs too much in size to compare.")
