@@ -122,7 +122,7 @@ def _crossing(excess: Callable[[float], float], inside: float, reach: float) -> 
         if found > 0:
             # SciPy's root finders would add 25 MB to every worker.
             step = reach / _STEPS
-            steps = bisect_left(range(_STEPS), 0, key=lambda n: excess(inside + n * step))
+            steps = bisect_left(range(_STEPS), 0.0, key=lambda n: excess(inside + n * step))
             return inside + steps * step
         reach *= 2
     raise Untold("The two groups' {} differs too much in size to compare.")
