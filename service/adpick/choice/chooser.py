@@ -109,7 +109,10 @@ class Chooser:
                 spare = serving - query.slots - len(left_out)
                 key = audience.codes, query.slots, spare if spare < 0 else 0
             elif several:
-                key = audience.codes, query.slots, eligibility.terms_of(query)
+                key = audience.codes, query.slots, eligibility.gist_of(query)
+                alike = groups.get(key)
+                if alike and eligibility.terms_of(alike[0][1]) != eligibility.terms_of(query):
+                    key = at
             group = groups.setdefault(key, [])
             group.append((at, query, audience, left_out))
 

@@ -22,15 +22,15 @@ def is_open(query: Query) -> bool:
     return query.ads is None and query.bids is None
 
 
-def terms_of(query: Query) -> tuple[Hashable, ...]:
+def terms_of(query: Query) -> tuple[object, ...]:
     """All that `eligible` reads of a query. Requests that agree on it share their candidates."""
-    ads, bids = query.ads, query.bids
-    return (
-        None if ads is None else tuple(ads),
-        tuple(query.exclude),
-        query.waits_for_new_ads,
-        None if bids is None else (tuple(bids), tuple(bids.values())),
-    )
+    return query.ads, query.exclude, query.bids, query.waits_for_new_ads
+
+
+def gist_of(query: Query) -> Hashable:
+    """Equal terms have equal gists, and others seldom do. It is quicker to hash than the terms."""
+    ads = query.ads or ()
+    return len(ads), tuple(ads[:: len(ads) // 4 + 1]), tuple(query.exclude)
 
 
 def check_prices(catalogue: Catalogue, query: Query, now_ms: int) -> None:
