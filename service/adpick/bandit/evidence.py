@@ -29,8 +29,11 @@ class Evidence:
         self.successes = 0
         self.unanswered_are_misses = unanswered_are_misses
         self._table = np.zeros((0, _COLUMNS))
-        # By row and slot, from the second slot on: selections, successes and failures.
-        self._later_slots = np.zeros((0, 0, 3))
+        # By line and slot, from the second slot on: selections, successes and failures. Only the
+        # rows that have any get a line. The others share line 0, which stays empty.
+        self._later_slots = np.zeros((1, 0, 3))
+        self._line_of = np.zeros(0, np.intp)
+        self._lines = 1
 
     @property
     def slots(self) -> int:
@@ -57,7 +60,7 @@ class Evidence:
 
     def by_slot(self, rows: Ints) -> Floats:
         """Selections, successes and failures by row and slot. Rewards by ad are in no slot."""
-        column, later = self._table.take(rows, axis=0).T, self._later_slots[rows]
+        column, later = self._table.take(rows, axis=0).T, self._later(rows)
         first = np.column_stack(
             (
                 column[_SUCCESSES] + column[_MISSES] + column[_PENDING],
@@ -74,7 +77,7 @@ class Evidence:
 
     def later_trials(self, rows: Ints) -> Floats:
         """Trials by row and slot, from the second slot on."""
-        return self.trials(self._later_slots.take(rows, axis=0))
+        return self.trials(self._later(rows))
 
     def copy(self) -> "Evidence":
         """For another thread to read."""
@@ -113,8 +116,9 @@ class Evidence:
         if later := rest[2:]:
             if len(later) > 3 * self._later_slots.shape[1]:
                 self._reach_slot(len(later) // 3)
+            line = self._line_of.item(row) or self._add_line(row)
             cells = self._later_slots
-            struct.pack_into(f"{len(later)}d", cells, row * cells.strides[0], *later)
+            struct.pack_into(f"{len(later)}d", cells, line * cells.strides[0], *later)
 
     def add_selections(self, rows: Ints, slots: Ints | None) -> None:
         """Counts many at once, where there is no store. `slots` is None for the first slot."""
@@ -133,7 +137,7 @@ class Evidence:
 
     def clear(self, row: int) -> None:
         self.set_counts(row, (0, 0, 0, 0, 0))
-        self._table[row] = self._later_slots[row] = 0
+        self._table[row] = self._later_slots[self._line_of[row]] = 0
 
     def count_unanswered(self, as_misses: bool) -> None:
         self.unanswered_are_misses = as_misses
@@ -144,21 +148,31 @@ class Evidence:
 
     def _add_to_slots(self, rows: Ints, slots: Ints, count: int) -> None:
         self._reach_slot(int(slots.max(initial=0)))
-        later = slots > 0
-        np.add.at(self._later_slots[..., count], (rows[later], slots[later] - 1), 1.0)
+        rows, slots = rows[slots > 0], slots[slots > 0]
+        for row in set(rows[self._line_of[rows] == 0].tolist()):
+            self._add_line(row)
+        np.add.at(self._later_slots[..., count], (self._line_of[rows], slots - 1), 1.0)
+
+    def _later(self, rows: Ints) -> Floats:
+        return self._later_slots.take(self._line_of.take(rows), axis=0)
+
+    def _add_line(self, row: int) -> int:
+        self._line_of[row] = line = self._lines
+        self._lines += 1
+        if line == len(self._later_slots):
+            self._later_slots = np.pad(self._later_slots, ((0, line // 4 + 8), (0, 0), (0, 0)))
+        return line
 
     def _reach_slot(self, slot: int) -> None:
         if slot >= self.slots:
-            # Zeros that are never written cost nothing, and in a large table most are not.
-            old, self._later_slots = self._later_slots, np.zeros((len(self._table), slot, 3))
-            used = np.flatnonzero(old.any(axis=(1, 2)))
-            self._later_slots[used, : old.shape[1]] = old[used]
+            lacking = slot + 1 - self.slots
+            self._later_slots = np.pad(self._later_slots, ((0, 0), (0, lacking), (0, 0)))
 
     def _reach(self, row: int) -> None:
         if row < self.rows:
             return
         self.rows = row + 1
         if row >= len(self._table):
-            spare = row + row // 4 + 8 - len(self._table)
+            spare = row + row // 16 + 8 - len(self._table)
             self._table = np.pad(self._table, ((0, spare), (0, 0)))
-            self._later_slots = np.pad(self._later_slots, ((0, spare), (0, 0), (0, 0)))
+            self._line_of = np.pad(self._line_of, (0, spare))

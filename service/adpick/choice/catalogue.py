@@ -228,7 +228,7 @@ class Catalogue:
     def _reach(self, row: int) -> None:
         self.ads += [None] * (row + 1 - len(self.ads))
         if row >= (size := self._table.shape[1]):
-            spare = np.tile(_NO_AD[:, None], row + row // 4 + 8 - size)
+            spare = np.tile(_NO_AD[:, None], row + row // 16 + 8 - size)
             self._table = np.hstack((self._table, spare))
 
 
