@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+from msgspec import Struct
+
 Policy: TypeAlias = Literal["thompson", "adaptive"]
 RewardModel: TypeAlias = Literal["bernoulli", "gaussian"]
 Unanswered: TypeAlias = Literal["miss", "ignore"]
@@ -25,7 +27,7 @@ class PlacementSettings:
     report_days: int = 90
 
 
-class Ad(NamedTuple):
+class Ad(Struct, frozen=True, gc=False):
     """The store keeps these in this order, so a new field goes last."""
 
     # Never reused, unlike the id and the row.

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from adpick.bandit.models import model_class
 from adpick.definitions import Ad
 from adpick.engine.engine import Engine
@@ -134,7 +136,7 @@ def _as_changed(mirror: Mirror | None, changes: Mapping[str, Mapping[str, Any]])
     for ad_id, fields in changes.items():
         if fields:
             known = mirror.ad(ad_id) if mirror else None
-            yield (known or Ad(0, ad_id))._replace(**fields)
+            yield replace(known or Ad(0, ad_id), **fields)
 
 
 async def _ensure_default(placement: Placement) -> None:

@@ -1,10 +1,12 @@
 """What a placement's counts say about each of its ads."""
 
 import re
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import structs
 
 from adpick.bandit.counts import Ints
 from adpick.bandit.models import model_class
@@ -40,7 +42,7 @@ def describe_placement(summary: Summary) -> dict[str, Any]:
 
 def describe_ad(catalogue: Catalogue, row: int, now_ms: int) -> dict[str, Any]:
     ad, delivery = catalogue.ad(row), catalogue.delivery(row)
-    fields = ad._asdict()
+    fields = structs.asdict(ad)
     del fields["number"]
     prior = {"successes": fields.pop("prior_successes"), "failures": fields.pop("prior_failures")}
     return fields | {
@@ -112,25 +114,29 @@ class Statistics:
 
     def _matching(self, listing: Listing) -> Ints:
         """The positions of the ads that the search finds, in the listing's order."""
-        snapshot, ads = self.snapshot, self.snapshot.ads
-        found = list(range(len(ads)))
+        snapshot = self.snapshot
+        found = np.arange(len(snapshot.rows))
         if search := listing.search.casefold():
-            found = [at for at in found if search in ads[at].id.casefold()]
-        if listing.sort == "id":
-            found.sort(key=lambda at: natural_order(ads[at].id), reverse=listing.descending)
-        elif listing.sort == "status":
-            found.sort(key=lambda at: ads[at].status, reverse=listing.descending)
-        elif listing.sort == "state":
-            state, rows = snapshot.catalogue.state, snapshot.rows.tolist()
-            found.sort(key=lambda at: state(rows[at], snapshot.now_ms), reverse=listing.descending)
-        elif listing.sort:
-            column = {
-                "bid": self._bids,
-                "selections": self.selections,
-                "successes": self.counts.successes,
-                "reward": self._rewards,
-                "mean": self.mean,
-                "probability_best": self.probability_best,
-            }[listing.sort]
-            found.sort(key=column.tolist().__getitem__, reverse=listing.descending)
-        return np.array(found, np.intp)
+            found = np.flatnonzero([search in ad.id.casefold() for ad in snapshot.ads])
+        if not listing.sort:
+            return found
+        key = self._sort_key(listing.sort)
+        return np.array(sorted(found.tolist(), key=key, reverse=listing.descending), np.intp)
+
+    def _sort_key(self, column: Column) -> Callable[[int], Any]:
+        snapshot = self.snapshot
+        if column == "id":
+            return lambda at: natural_order(snapshot.ads[at].id)
+        if column == "status":
+            return lambda at: snapshot.ads[at].status
+        if column == "state":
+            return lambda at: snapshot.catalogue.state(snapshot.rows.item(at), snapshot.now_ms)
+        figures = {
+            "bid": self._bids,
+            "selections": self.selections,
+            "successes": self.counts.successes,
+            "reward": self._rewards,
+            "mean": self.mean,
+            "probability_best": self.probability_best,
+        }
+        return figures[column].item

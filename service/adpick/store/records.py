@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
@@ -25,7 +26,10 @@ def _readers(record: type) -> dict[str, Callable[[str], Any]]:
         kinds = (hint, *get_args(hint))
         if bool in kinds:
             return "True".__eq__
-        return next((kind for kind in (float, int) if kind in kinds), str)
+        # Ads share most of their values, and placements their creatives. One copy of each is
+        # smaller, and quicker to look up.
+        number = next((kind for kind in (float, int) if kind in kinds), None)
+        return lru_cache(number) if number else sys.intern
 
     return {name: reader(hint) for name, hint in get_type_hints(record).items()}
 
@@ -33,7 +37,7 @@ def _readers(record: type) -> dict[str, Callable[[str], Any]]:
 # Only the settings that were given are stored.
 _SETTINGS = _readers(PlacementSettings)
 # An ad's record is its version and then these. Format 1 had the first five, with the id last.
-AD_FIELDS = (*Ad._fields[2:6], "id", *Ad._fields[6:])
+AD_FIELDS = (*Ad.__struct_fields__[2:6], "id", *Ad.__struct_fields__[6:])
 _AD_READERS = [(name, _readers(Ad)[name]) for name in AD_FIELDS]
 
 
@@ -97,8 +101,6 @@ class Definition(NamedTuple):
             return cls(int(number), 0, None)
         stored = zip(_AD_READERS, texts, strict=False)
         fields = {name: read(text) for (name, read), text in stored if text}
-        # Placements share their creatives. One copy of each id is quicker to look up.
-        fields["id"] = sys.intern(fields["id"])
         return cls(int(number), int(version), Ad(int(number), **fields))
 
 
