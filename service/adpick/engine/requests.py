@@ -54,7 +54,9 @@ class Queue:
         ):
             group.append(request := waiting.popleft())
             draws += request.draws
-            slots += request.query.slots
+            query = request.query
+            # A posterior of its own takes longer than a slot does.
+            slots += query.slots + bool(query.ads or query.context)
         self._draws -= draws
         return group
 
