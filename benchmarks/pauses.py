@@ -1,7 +1,6 @@
 """Runs a worker on this thread's event loop, to time the pauses that a call makes in it."""
 
 import asyncio
-import gc
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
@@ -15,6 +14,7 @@ import uvloop
 from redis import Redis
 
 from adpick.api.app import create_app
+from adpick.serving.workers import pace_the_collector
 from adpick.settings import Settings
 from tests.servers import RedisServer, free_port
 
@@ -52,9 +52,7 @@ async def _serve(server: RedisServer, measure: Measurement) -> None:
     serving = asyncio.create_task(service.serve())
     while not (service.started or serving.done()):
         await asyncio.sleep(0.05)
-    # As the service does once it has started.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    pace_the_collector()
     url = f"http://127.0.0.1:{config.port}"
     with httpx.Client(base_url=url, timeout=600, trust_env=False) as http:
         await measure(http, server)

@@ -62,11 +62,16 @@ def run_one_worker(settings: Settings, listener: socket.socket) -> None:
         from adpick.api.app import create_app
 
         app = create_app(settings)
+    pace_the_collector()
+    run_asgi(app, listener, settings.keep_alive_seconds)
+
+
+def pace_the_collector() -> None:
     # Requests make many short-lived objects and few cycles. At its default pace the collector
     # scans those in flight over and over, and now and then every module too.
     gc.freeze()
-    gc.set_threshold(20_000)
-    run_asgi(app, listener, settings.keep_alive_seconds)
+    # The middle generation is emptied often, so that no one scan of it holds up requests.
+    gc.set_threshold(20_000, 1, 60)
 
 
 def run_workers(settings: Settings, listener: socket.socket, count: int) -> None:
