@@ -19,3 +19,10 @@ def test_an_id_that_lost_or_gained_a_letter_names_no_other_placement(name):
         for mangled in (issued[:-1], issued + "A", issued + "AA"):
             with pytest.raises(Invalid):
                 parse(mangled)
+
+
+def test_an_id_whose_checksum_starts_from_zero_counts():
+    issued = (
+        "IKGywwAAAAAAAAABAABob21lXdL1uAC5g16wVUuVpwxh4l8Ph71OS8hTp_Hq9_8jmPHopoxuwiY-hweEyRS_rFX-"
+    )
+    assert Sealer("home", HEAD).verify(parse(issued)).decision == DECISION

@@ -8,7 +8,8 @@ It is URL-safe base64 of at most 150 bytes:
     ≤64  the placement's name
     ≤70  the decision under AES-GCM, which also authenticates all of the above
     2    a checksum, which tells a mangled id from one whose key is gone. It starts from the
-         length, or it would not notice a zero that is cut off the end or added to it.
+         length, or it would not notice a zero that is cut off the end or added to it. Ids whose
+         checksum starts from 0 are read too.
 """
 
 import binascii
@@ -69,7 +70,8 @@ def parse(decision_id: str) -> Claim:
 
 def _split(raw: bytes) -> tuple[bytes, bytes, bytes, bytes]:
     version, codes = divmod(raw[0], 16)
-    if version != _VERSION or binascii.crc_hqx(raw, len(raw) - _CHECKSUM_BYTES):
+    mangled = binascii.crc_hqx(raw, len(raw) - _CHECKSUM_BYTES) and binascii.crc_hqx(raw, 0)
+    if version != _VERSION or mangled:
         raise ValueError
     end = -(_RECORDS[codes].size + _TAG_BYTES + _CHECKSUM_BYTES)
     return raw[_HEADER.size : end], raw[1:4], raw[:end], raw[end:-_CHECKSUM_BYTES]
