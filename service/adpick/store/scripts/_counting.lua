@@ -4,6 +4,7 @@
 local NUMBER, ID, SLOT, LIFT_FIELD, CELL_DAY, REPORT_KEY, SELECTED_MS = 1, 2, 3, 4, 5, 6, 7
 
 local total, loaded, changed, sums, events = nil, {}, {}, {}, {}
+local marked_slots = nil
 
 -- Returns false for an ad that has been deleted.
 local function counts_of(number)
@@ -29,7 +30,7 @@ local function add_to_counts(cell, selections, successes, failures)
   if not slot then
     add_at(counts, SUCCESSES_BY_AD, successes, failures)
   elseif slot > 0 then
-    if #counts <= SUCCESSES_BY_AD + 1 then redis.call('HSET', head_key, 'has_slots', '1') end
+    marked_slots = marked_slots or redis.call('HSETNX', head_key, 'has_slots', '1')
     add_at(counts, SUCCESSES_BY_AD + 3 * slot - 1, selections, successes, failures)
   end
   changed[cell[NUMBER]] = counts
