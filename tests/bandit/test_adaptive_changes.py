@@ -101,6 +101,28 @@ def test_clicks_held_up_by_an_outage_cost_no_knowledge(placement):
     assert remembered(placement)[0] > 0.9
 
 
+def serve_in_bursts(placement, rates, bursts):
+    """Each burst is reviewed before its clicks are sent. Returns the first ad's estimates."""
+    estimates = []
+    for _ in range(bursts):
+        rows = placement.choose(1000)
+        clicked = placement.rng.random(1000) < rates[rows]
+        shown = placement.show(rows)
+        shown["time_ms"] = placement.now_ms
+        placement.review().click(shown[clicked], rows[clicked])
+        estimates.append(placement.belief().mean()[0])
+    return np.array(estimates)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reviews_between_batches_and_their_clicks_leave_the_rates_right(seed):
+    placement = Placement(len(RATES), seed)
+    steady = serve_in_bursts(placement, RATES / 3, 60)[30:]
+    assert steady == pytest.approx(RATES[0] / 3, rel=0.25)
+    fallen = serve_in_bursts(placement, RATES / 12, 20)[-1]
+    assert fallen == pytest.approx(RATES[0] / 12, rel=0.4)
+
+
 def test_late_clicks_are_allowed_for():
     placement, on_the_way = Placement(len(RATES)), []
     for _ in range(150):

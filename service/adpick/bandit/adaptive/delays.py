@@ -11,6 +11,10 @@ _EDGES = np.append(0.0, 2.0 ** (np.arange(BINS) / 4))
 _REMEMBERED_CLICKS = 5000.0
 # Where in an epoch its selections are taken to lie.
 _POINTS = (np.arange(8) + 0.5) / 8
+# A lack of clicks is put down to lateness if it is this many standard deviations, and this share
+# of all clicks has come too late for a review.
+_SUDDEN_LACK = 2.0
+_OFTEN_LATE = 0.1
 
 
 def count_delays(counts: Floats, delays: Floats) -> Floats:
@@ -36,3 +40,16 @@ def arrived_shares(counts: Floats, history: History) -> Floats:
     expected = shares * (history.trials * history.rates()).sum(axis=1)
     shares *= (1.0 + leeway * history.clicks.sum(axis=1)) / (1.0 + leeway * expected)
     return shares
+
+
+def sent_share(counts: Floats, history: History, arrived: float) -> float:
+    """The `arrived` share of the latest epoch, lowered if it suddenly lacks clicks.
+
+    A review can fall between a batch of selections and all of its clicks, however prompt they are.
+    """
+    clicks = float(history.clicks[-1].sum())
+    expected = arrived * float(history.trials[-1] @ history.rates()[-1])
+    is_sudden = expected - clicks > _SUDDEN_LACK * expected**0.5
+    if is_sudden and counts[1:].sum() > _OFTEN_LATE * counts.sum():
+        return arrived * (clicks + 1.0) / (expected + 1.0)
+    return arrived

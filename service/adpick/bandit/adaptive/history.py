@@ -154,7 +154,7 @@ class History:
         # The latest selection before it in the journal tells when an event came. One that reaches
         # the same review as its selection was never missed.
         clock = np.maximum(np.maximum.accumulate(times), self.latest)
-        delays = np.where(times > self.latest, 0.0, clock - times)
+        delays = np.where(times > self.latest, 0.0, np.maximum(clock - times, 1.0))
         self.latest = float(clock[-1])
         return delays
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from adpick.bandit.adaptive.changes import Change, Doubts, weigh_changes
-from adpick.bandit.adaptive.delays import arrived_shares, count_delays
+from adpick.bandit.adaptive.delays import arrived_shares, count_delays, sent_share
 from adpick.bandit.adaptive.events import Events, read_events, traced_shares
 from adpick.bandit.adaptive.history import PRIORS, History
 from adpick.bandit.adaptive.lesson import Lesson, start_from_slots
@@ -76,6 +76,8 @@ def _learn(memory: Memory, evidence: Evidence, events: Events, now_ms: int) -> N
     history.trim(totals)
 
     arrived = arrived_shares(memory.delays, history)
+    if len(events.times):
+        arrived[-1] = sent_share(memory.delays, history, arrived[-1])
     fit = fit_levels(history, arrived, memory.outlook.pool)
     if lesson:
         lesson.teach(fit, log_odds(), traced_shares(events, evidence))
