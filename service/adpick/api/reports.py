@@ -47,7 +47,7 @@ class DatesQuery(Parameters):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.start and self.end and self.start > self.end:
-            raise ValueError("the range of dates ends before it starts")
+            raise ValueError('the date in "from" is after the date in "to"')
         return self
 
 

@@ -45,7 +45,7 @@ def check_ads(settings: PlacementSettings, ads: Iterable[Ad], *, priors_too: boo
         if refuses_priors and (ad.prior_successes or ad.prior_failures):
             raise Invalid(f"the ad {ad.id!r} has a prior, which needs reward_model bernoulli")
         if ad.starts_at and ad.ends_at and end_ms(ad.ends_at, zone) <= start_ms(ad.starts_at, zone):
-            raise Invalid(f"the ad {ad.id!r} must end after it starts")
+            raise Invalid(f"the ad {ad.id!r} has an ends_at that is not after its starts_at")
         shares.append(ad.min_share or 0)
     if (total := math.fsum(shares)) > 1 + 1e-9:
         raise Invalid(f"the ads' min_share would add up to {total:.6g}, and at most 1 is possible")
