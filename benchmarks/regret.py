@@ -45,7 +45,7 @@ HEADLINE = {
 }
 GEOMETRIC_MEAN_LIMIT = 0.33
 ROWS = HEADLINE | {
-    "tutorial": Row(1_000, [Limit(0.65, tail=1.5)]),
+    "tutorial": Row(3_000, [Limit(0.65, tail=1.5)]),
     "close-pair": Row(200, [Limit(1.1, tail=1.5)]),
     "night": Row(100, [Limit(0.9)]),
     "late-clicks": Row(10, [Limit(0.9)]),
