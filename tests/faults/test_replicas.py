@@ -96,6 +96,15 @@ def test_losing_one_of_two_replicas_fails_no_reward(deploy):
     assert {home.reward(home.decide("a"), 1) for _ in range(20)} == {"recorded"}
 
 
+def test_a_healthy_replica_is_not_doubted_at_the_turn_of_a_second(deploy):
+    _, home = deploy()
+    for _ in range(6):
+        time.sleep((0.98 - time.time()) % 1)
+        until = time.monotonic() + 0.04
+        while time.monotonic() < until:
+            assert home.try_reward_ad("a", 1).status_code == 200
+
+
 def view(port, epoch, flags="master"):
     return {
         "ip": "h",

@@ -38,7 +38,8 @@ _IN_DOUBT = "Redis has lost a replica, and is not yet confirmed as the primary"
 _PROMPT = (files("adpick.store") / "scripts" / "prompt_replicas.lua").read_bytes()
 _INFO = pack(("INFO", "replication"))
 _OFFSET = re.compile(rb"master_repl_offset:(\d+)")
-_REPLICA = re.compile(rb"slave\d+:(ip=.*?,port=\d+),state=online,offset=(\d+),lag=(\d+)")
+# Redis takes the lag from two clocks, so at the turn of a second it can be -1.
+_REPLICA = re.compile(rb"slave\d+:(ip=.*?,port=\d+),state=online,offset=(\d+),lag=(-?\d+)")
 
 _Replies = list[tuple[asyncio.Future[Any], Any]]
 
