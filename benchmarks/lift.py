@@ -9,7 +9,7 @@ import numpy as np
 
 from adpick.bandit.counts import Floats
 from adpick.reporting.ratio import Amounts, Ratio, Untold, ratio
-from adpick.store.books import Stratum
+from adpick.store.reports import Stratum
 
 LOOKS = 100
 _LOOKS_A_DAY = 20

@@ -32,7 +32,7 @@ class Bench:
         await asyncio.gather(*(self.lane.rewarder.reward(ad, value) for value in values))
 
     async def put(self, settings, ads):
-        await admin.edit(self.lane, admin.Change(settings, {ad: {} for ad in ads}))
+        await admin.edit(self.lane, admin.Amendment(settings, {ad: {} for ad in ads}))
 
     async def close_period(self, seconds=5):
         await self.recorder.record()
@@ -40,10 +40,10 @@ class Bench:
 
     async def save(self, version, total, ads):
         epoch = (await self.placement.refresh()).head.epoch
-        await self.store.books.save_reading(self.keys, epoch, version, Reading(total, ads))
+        await self.store.reports.save_reading(self.keys, epoch, version, Reading(total, ads))
 
     async def history(self, *resolutions):
-        ring = await self.store.books.read_history(self.keys, resolutions or RESOLUTIONS)
+        ring = await self.store.reports.read_history(self.keys, resolutions or RESOLUTIONS)
         mirror = await self.placement.refresh()
         return History(ring, Snapshot(mirror, self.lane.reviewer.model(mirror))).describe()
 
@@ -69,7 +69,7 @@ async def test_a_ring_keeps_only_its_latest_periods(bench):
     for _ in range(PERIODS + 12):
         await bench.reward("a", 1, 0)
         await bench.close_period()
-    assert len((await bench.store.books.read_history(bench.keys, [5])).entries) == RING_SIZE
+    assert len((await bench.store.reports.read_history(bench.keys, [5])).entries) == RING_SIZE
     fine = (await bench.history(5))["periods"]
     assert [period["start"] for period in fine] == list(range(MIDNIGHT + 60, bench.now, 5))
     assert {(period["selections"], period["rate"]) for period in fine} == {(2, 0.5)}
@@ -93,15 +93,15 @@ async def test_a_slower_replica_cannot_take_the_history_back(bench):
     await bench.save(20, Tally(9, 9, 3), {})
     bench.now += 5
     await bench.save(10, Tally(4, 4, 1), {})
-    ring = await bench.store.books.read_history(bench.keys, [5])
+    ring = await bench.store.reports.read_history(bench.keys, [5])
     assert list(ring.readings().values()) == [Reading(Tally(9, 9, 3), {})]
 
 
 async def test_a_reading_from_before_a_reset_is_dropped(bench):
     epoch = (await bench.placement.refresh()).head.epoch
     await admin.reset(bench.placement)
-    await bench.store.books.save_reading(bench.keys, epoch, 10, Reading(Tally(4, 4, 1), {}))
-    assert (await bench.store.books.read_history(bench.keys, [5])).entries == []
+    await bench.store.reports.save_reading(bench.keys, epoch, 10, Reading(Tally(4, 4, 1), {}))
+    assert (await bench.store.reports.read_history(bench.keys, [5])).entries == []
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ async def test_the_history_adds_no_key_and_a_delete_leaves_none(redis_server):
         await bench.reward("a", 1)
         before = set(redis.keys("adpick:{home}*"))
         await bench.recorder.record()
-        assert len((await store.books.read_history(bench.keys, [5])).entries) == 1
+        assert len((await store.reports.read_history(bench.keys, [5])).entries) == 1
         assert set(redis.keys("adpick:{home}*")) == before
         await admin.reset(bench.placement)
         assert set(redis.keys("adpick:{home}*")) == before

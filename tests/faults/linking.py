@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 from hashlib import sha1
 
-from adpick.store.link import Link
+from adpick.store.transport.link import Link
 from tests.servers import PATIENCE_SECONDS
 
 

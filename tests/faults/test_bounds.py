@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from adpick import limits
-from adpick.api.decisions import select_batch
-from adpick.api.requests import SelectBatch
+from adpick.api.routes.decisions import select_batch
+from adpick.api.schemas.requests import SelectBatch
 from adpick.choice.decision import EVERYONE
 from adpick.engine import admin, decision_id
 from adpick.engine import engine as engine_module
@@ -18,9 +18,9 @@ from adpick.engine.blocks import BLOCK_SIZE
 from adpick.engine.engine import Engine
 from adpick.errors import Unavailable, Unconfirmed
 from adpick.settings import Settings
-from adpick.store import refusals
 from adpick.store.store import Edit
-from adpick.store.writes import Selections
+from adpick.store.transport import refusals
+from adpick.store.writes import SelectionRun
 from tests.servers import PATIENCE_SECONDS
 
 
@@ -35,7 +35,7 @@ async def engine(redis_server, monkeypatch):
 @pytest.fixture
 async def lane(engine):
     lane = engine.lane("default")
-    await admin.edit(lane, admin.Change(ads={"a": {}, "b": {}}))
+    await admin.edit(lane, admin.Amendment(ads={"a": {}, "b": {}}))
     return lane
 
 
@@ -98,7 +98,7 @@ async def test_serving_leaves_no_cycles_for_the_collector_to_pause_over(lane):
 async def test_a_placement_created_across_a_sweep_is_known_in_an_outage(engine, redis_server):
     lane = engine.lane("new")
     await engine._sweep()
-    await admin.edit(lane, admin.Change(ads={"a": {}}))
+    await admin.edit(lane, admin.Amendment(ads={"a": {}}))
     redis_server.kill()
     assert (await engine.lane("new").selector.select(EVERYONE)).degraded
 
@@ -175,7 +175,7 @@ async def test_held_rewards_are_bounded(lane, redis_server, monkeypatch):
 async def test_only_idle_placements_are_forgotten_beyond_the_limit(engine, monkeypatch):
     monkeypatch.setattr(limits, "MIRRORED_PLACEMENTS", 1)
     for name in ("idle", "used", "latest"):
-        await admin.edit(engine.lane(name), admin.Change())
+        await admin.edit(engine.lane(name), admin.Amendment())
     engine.lanes["idle"].used_at -= 61
     await until(lambda: "idle" not in engine.lanes)
     assert {"used", "latest"} <= engine.lanes.keys()
@@ -189,9 +189,9 @@ async def test_a_batch_is_admitted_whole(engine, lane, monkeypatch):
 
 async def test_a_cap_that_filled_across_a_reset_is_not_tried_for_ever(engine, lane):
     ads = {"a": {"max_selections": 1, "bid": 1e6}, "b": {"bid": 1e-6}}
-    before = await admin.edit(lane, admin.Change(ads=ads))
+    before = await admin.edit(lane, admin.Amendment(ads=ads))
     cells = {(before.ad("a").number, "a", 0, False): 1}
-    late = Selections("held", before.head, 0, 0, 0, 1, 0, before.now_ms() + 60_000, cells, [1])
+    late = SelectionRun("held", before.head, 0, 0, 0, 1, 0, before.now_ms() + 60_000, cells, [1])
     await admin.reset(lane.placement)
     # Straight to the store, as another replica would.
     await engine.store.counting.sync(lane.placement.keys, None, 0, late)

@@ -10,7 +10,7 @@ import pytest
 
 from adpick.errors import UnusableStore
 from adpick.store import check_store
-from adpick.store.link import Link
+from adpick.store.transport.link import Link
 from benchmarks.traffic import Traffic, create, stored_rewards, stored_selections
 from tests.caller import Caller
 from tests.faults.linking import APPEND, linked

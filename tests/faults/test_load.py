@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 from adpick import limits
 from adpick.api import bodies
 from adpick.errors import Unavailable
-from adpick.store.patience import patiently
+from adpick.store.transport.patience import patiently
 from tests.caller import Caller
 from tests.faults.observing import assert_unavailable
 from tests.servers import PATIENCE_SECONDS, wait_for

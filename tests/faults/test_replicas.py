@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from adpick.store.agreement import Agreement, judge_sentinels
+from adpick.store.transport.agreement import Agreement, judge_sentinels
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, assert_unavailable, wait_until_writable
 from tests.servers import wait_for

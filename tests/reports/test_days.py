@@ -11,8 +11,8 @@ from adpick.clock import date_of
 from adpick.errors import Unavailable
 from adpick.reporting import trimming
 from adpick.store.calls import Outdated
-from adpick.store.link import Link
 from adpick.store.store import Edit
+from adpick.store.transport.link import Link
 from adpick_client import Client
 from tests.caller import accepted
 from tests.reports.stored import plant_day, stored_days, today
@@ -121,10 +121,10 @@ async def test_nothing_is_dropped_on_the_word_of_redis_clock_alone(store, redis,
 
 async def test_nothing_is_dropped_by_settings_that_have_since_changed(home, store, redis, zone):
     plant_day(redis, home.name, day := today(zone) - 50, {"a": "[1]"})
-    calendar = await store.books.calendar(store.keys_of(home.name))
+    calendar = await store.reports.calendar(store.keys_of(home.name))
     home.put(report_days=800)
     with pytest.raises(Outdated):
-        await store.books.trim(calendar, day + 1, 0)
+        await store.reports.trim(calendar, day + 1, 0)
     assert stored_days(redis, home.name) == [day]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from adpick.reporting import ratio as ratios
 from adpick.reporting.lift import describe_lift
 from adpick.reporting.ratio import Amounts, ratio
-from adpick.store.books import Stratum, Sums
+from adpick.store.reports import Stratum, Sums
 from benchmarks.lift import EVERYTHING, WORLDS, World, is_positive, misses, share_of_runs
 
 POLICY, HOLDOUT = Stratum("policy", 0.05, 0), Stratum("holdout", 0.05, 0)

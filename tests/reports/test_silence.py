@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from adpick.reporting import silence
-from adpick.store.books import SILENT
+from adpick.store.reports import SILENT
 from adpick.store.store import Edit
 from tests.caller import Caller, accepted
 from tests.faults.observing import metrics

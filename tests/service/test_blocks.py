@@ -1,7 +1,7 @@
 from adpick.engine import admin
 from adpick.engine.engine import Engine
 from adpick.settings import Settings
-from adpick.store.writes import Selections
+from adpick.store.writes import SelectionRun
 from tests.servers import wait_for
 
 
@@ -9,11 +9,11 @@ async def test_selections_written_after_their_window_leave_no_block(redis_server
     redis = redis_server.client()
     async with Engine.running(Settings(redis_server.url, redis_deadline_ms=10_000)) as engine:
         placement = engine.lane("home").placement
-        mirror = await admin.edit(engine.lane("home"), admin.Change(ads={"a": {}}))
+        mirror = await admin.edit(engine.lane("home"), admin.Amendment(ads={"a": {}}))
         cells = {(mirror.ad("a").number, "a", 0, False): 1}
 
         async def write(block, first, expires_ms):
-            run = Selections("held", mirror.head, 0, 0, 0, block, first, expires_ms, cells, [1])
+            run = SelectionRun("held", mirror.head, 0, 0, 0, block, first, expires_ms, cells, [1])
             return await engine.store.counting.sync(placement.keys, mirror.head, 0, run)
 
         soon = mirror.now_ms() + 300

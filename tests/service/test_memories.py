@@ -9,7 +9,7 @@ from adpick.engine import admin, decision_id
 from adpick.engine.engine import Engine
 from adpick.settings import Settings
 from adpick.store.calls import Outdated
-from adpick.store.memories import PAGE_BYTES, Memory, Unread
+from adpick.store.memories import PAGE_BYTES, StoredMemory, Unread
 
 NOTHING_READ = Unread()
 
@@ -18,18 +18,18 @@ NOTHING_READ = Unread()
 async def lane(redis_server):
     async with Engine.running(Settings(redis_server.url, redis_deadline_ms=10_000)) as engine:
         lane = engine.lane("home")
-        await admin.edit(lane, admin.Change({"context": ("device",)}, {"a": {}, "b": {}}))
+        await admin.edit(lane, admin.Amendment({"context": ("device",)}, {"a": {}, "b": {}}))
         yield lane
 
 
 async def test_only_the_pages_that_changed_travel(lane, redis_server):
     memories, keys = lane.placement.store.memories, lane.placement.keys
     data = np.random.default_rng(1).bytes(8 * PAGE_BYTES + 5)
-    empty, _ = await memories.load(keys, Memory())
-    first = await memories.save(keys, empty, Memory.of(data), NOTHING_READ)
-    assert (await memories.load(keys, Memory()))[0].to_bytes() == data
+    empty, _ = await memories.load(keys, StoredMemory())
+    first = await memories.save(keys, empty, StoredMemory.of(data), NOTHING_READ)
+    assert (await memories.load(keys, StoredMemory()))[0].to_bytes() == data
     with pytest.raises(Outdated):
-        await memories.save(keys, empty, Memory.of(b"too late"), NOTHING_READ)
+        await memories.save(keys, empty, StoredMemory.of(b"too late"), NOTHING_READ)
 
     with redis_server.client() as redis:
 
@@ -38,9 +38,9 @@ async def test_only_the_pages_that_changed_travel(lane, redis_server):
             return stats["total_net_input_bytes"] + stats["total_net_output_bytes"]
 
         before, changed = traffic(), b"x" + data[1:]
-        second = await memories.save(keys, first, Memory.of(changed), NOTHING_READ)
+        second = await memories.save(keys, first, StoredMemory.of(changed), NOTHING_READ)
         assert (await memories.load(keys, first))[0] == second
-        await admin.edit(lane, admin.Change({"reward_window_seconds": 5}))
+        await admin.edit(lane, admin.Amendment({"reward_window_seconds": 5}))
         assert lane.placement.mirror.memory_version == second.version
         assert traffic() - before < 3 * PAGE_BYTES
         stored = {name.decode() for name in redis.hkeys("adpick:{home}:memory")}
@@ -54,7 +54,7 @@ async def test_the_journal_has_each_event_once_at_the_time_of_its_selection(lane
     for target, value in [(first, None), (second, 0), (second, 1), (second, 1), ("a", 0)]:
         await lane.rewarder.reward(target, value)
 
-    memory, _ = await memories.load(keys, Memory())
+    memory, _ = await memories.load(keys, StoredMemory())
     unread = await memories.read_journal(keys, memory)
     events, new_values, *_ = unread.parse(0)
     assert events[["slot", "selections", "successes", "failures"]].tolist() == [
@@ -72,7 +72,7 @@ async def test_the_journal_has_each_event_once_at_the_time_of_its_selection(lane
 
 async def test_reviews_read_each_byte_once_and_redis_copies_none(lane, redis_server):
     memories, keys = lane.placement.store.memories, lane.placement.keys
-    memory, _ = await memories.load(keys, Memory())
+    memory, _ = await memories.load(keys, StoredMemory())
     rng, written, read = np.random.default_rng(1), b"", b""
     with redis_server.client() as redis:
         redis.config_set("auto-aof-rewrite-percentage", 0)

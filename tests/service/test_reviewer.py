@@ -50,7 +50,7 @@ def counter(monkeypatch):
 async def lane(counter, redis_server):
     async with Engine.running(Settings(redis_server.url, redis_deadline_ms=10_000)) as engine:
         lane = engine.lane("home")
-        await admin.edit(lane, admin.Change({"context": ("device",)}, {"a": {}}))
+        await admin.edit(lane, admin.Amendment({"context": ("device",)}, {"a": {}}))
         yield lane
 
 
@@ -67,11 +67,11 @@ async def test_a_change_of_settings_builds_no_model_on_the_event_loop(lane, coun
     await until(lambda: model_of(lane).events is not None, "the first review")
     counter.built_on.clear()
 
-    await admin.edit(lane, admin.Change({"holdout": 0.1, "default_bid": 2.0}, {"b": {}}))
+    await admin.edit(lane, admin.Amendment({"holdout": 0.1, "default_bid": 2.0}, {"b": {}}))
     await lane.selector.select(Query())
     assert counter.built_on == []
 
-    await admin.edit(lane, admin.Change({"context": ("device", "country")}))
+    await admin.edit(lane, admin.Amendment({"context": ("device", "country")}))
     await lane.selector.select(Query(context={"country": "DE"}))
     await until(lambda: "country" in model_of(lane).settings.context, "the new model")
     assert model_of(lane).events is not None

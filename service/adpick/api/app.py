@@ -7,9 +7,10 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp
 
-from adpick.api import decisions, errors, health, insights, pages, placements, reports
+from adpick.api import errors
 from adpick.api.access import Access
 from adpick.api.gate import Gate
+from adpick.api.routes import decisions, health, insights, placements, reports, static
 from adpick.engine.engine import Engine
 from adpick.reporting.daily import Daily
 from adpick.reporting.keeper import Keeper
@@ -24,7 +25,7 @@ def create_app(settings: Settings) -> ASGIApp:
         async with Engine.running(settings) as engine:
             engine.tasks.start(Keeper(engine).run())
             engine.tasks.start(keep_trimming(engine.store))
-            yield {"engine": engine, "reporter": Reporter(), "daily": Daily(engine.store.books)}
+            yield {"engine": engine, "reporter": Reporter(), "daily": Daily(engine.store.reports)}
 
     async def answer(_request: Request, error: Exception) -> Response:
         return errors.answer(error)
@@ -41,7 +42,7 @@ def create_app(settings: Settings) -> ASGIApp:
         docs_url=None,
         redoc_url=None,
     )
-    for routes in (decisions, placements, insights, reports, health, pages):
+    for routes in (decisions, placements, insights, reports, health, static):
         app.include_router(routes.router)
-    app.mount("/static", pages.files)
+    app.mount("/static", static.files)
     return Gate(app, Access(settings))

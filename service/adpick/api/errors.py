@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from adpick import errors, limits
-from adpick.api.fields import ATTRIBUTE_NAME
+from adpick.api.schemas.fields import ATTRIBUTE_NAME
 
 _STATUSES = {
     errors.NotFound: 404,

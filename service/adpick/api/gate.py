@@ -14,7 +14,7 @@ from adpick import limits, metrics
 from adpick.api import errors
 from adpick.api.access import Access, access_header
 from adpick.api.bodies import REPLY_AT_ONCE, WHOLE_BODY, Bodies
-from adpick.api.decisions import DIRECT_ROUTES
+from adpick.api.routes.decisions import DIRECT_ROUTES
 from adpick.errors import Invalid, Unavailable
 
 _NO_STORE = (b"cache-control", b"no-store")

@@ -34,7 +34,7 @@ _SUMMARIES_AT_ONCE = 100
 _FAR_REACHING = {"reward_model", "timezone"}
 
 
-class Change(NamedTuple):
+class Amendment(NamedTuple):
     settings: Mapping[str, Any] = {}
     # The fields to change, by ad id.
     ads: Mapping[str, Mapping[str, Any]] = {}
@@ -44,7 +44,7 @@ class Change(NamedTuple):
     creates_ads: bool = True
 
 
-async def edit(lane: Lane, change: Change) -> Mirror:
+async def edit(lane: Lane, change: Amendment) -> Mirror:
     """Checks the change against the placement, and starts again if another edit comes first."""
     placement = lane.placement
     async with lane.editing:
@@ -105,7 +105,7 @@ async def summaries(
     return [summary for summary in found if summary], len(names) - found.count(None)
 
 
-def _checked(mirror: Mirror | None, edition: int | None, change: Change) -> Edit:
+def _checked(mirror: Mirror | None, edition: int | None, change: Amendment) -> Edit:
     settings, changes = settle_settings(mirror.head if mirror else None, change.settings)
     today = day_of(mirror.now_ms() if mirror else steady_ms(), settings.timezone)
     if mirror is None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from adpick.choice.decision import Page
 from adpick.engine.decision_id import BLOCK_NAME_BYTES
 from adpick.engine.mirror import Mirror
-from adpick.store.writes import Mode, Selections
+from adpick.store.writes import Mode, SelectionRun
 
 BLOCK_SIZE = 4_096
 
@@ -18,7 +18,7 @@ class Blocks:
         self._epoch = ""
         self._name = self._next = self._expires_ms = 0
 
-    def begin(self, mode: Mode, mirror: Mirror, now_ms: int, pages: Sequence[Page]) -> Selections:
+    def begin(self, mode: Mode, mirror: Mirror, now_ms: int, pages: Sequence[Page]) -> SelectionRun:
         """An empty run with room for the pages. Its indexes stay free until `advance`."""
         head, end = mirror.head, self._next
         for page in pages:
@@ -32,11 +32,11 @@ class Blocks:
             # A hundredth to spare, so that few writes need to move the key's expiry.
             self._expires_ms = now_ms + window_ms + window_ms // 100
         day = pages[0].decisions[0].day
-        return Selections(
+        return SelectionRun(
             mode, head, mirror.cursor, now_ms, day, self._name, self._next, self._expires_ms
         )
 
-    def advance(self, run: Selections) -> None:
+    def advance(self, run: SelectionRun) -> None:
         """Marks the run's indexes as used."""
         self._next = run.end
 

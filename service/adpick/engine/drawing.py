@@ -13,7 +13,7 @@ from adpick.choice.decision import Page, Query
 from adpick.choice.eligibility import NewAds, check_prices
 from adpick.engine.decision_id import Sealer
 from adpick.engine.mirror import Mirror
-from adpick.engine.requests import Answer, Request
+from adpick.engine.queue import Answer, Request
 from adpick.errors import Invalid, Unavailable
 from adpick.tasks import settle
 

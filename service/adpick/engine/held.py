@@ -10,11 +10,11 @@ from adpick import metrics
 from adpick.choice.decision import Page
 from adpick.engine.backlog import Backlog
 from adpick.engine.blocks import Blocks
+from adpick.engine.held_counts import HeldCounts
 from adpick.engine.mirror import Mirror
-from adpick.engine.outlook import Outlook
 from adpick.engine.placement import Placement
 from adpick.errors import UnknownPlacement
-from adpick.store.writes import Selections
+from adpick.store.writes import SelectionRun
 
 # What all the selections of a run have in common.
 _shared = attrgetter("block", "head", "day", "expires_ms")
@@ -23,14 +23,14 @@ _shared = attrgetter("block", "head", "day", "expires_ms")
 class HeldSelections:
     """Runs of selections, oldest first. Once a run has been sent, nothing is added to it."""
 
-    def __init__(self, placement: Placement, outlook: Outlook, backlog: Backlog) -> None:
+    def __init__(self, placement: Placement, held_counts: HeldCounts, backlog: Backlog) -> None:
         self.count = 0
-        self._outlook = outlook
+        self._held_counts = held_counts
         self._backlog = backlog
         self._placement = placement
         self._blocks = Blocks()
-        self._runs: deque[Selections] = deque()
-        self._open: Selections | None = None
+        self._runs: deque[SelectionRun] = deque()
+        self._open: SelectionRun | None = None
         self._turn = asyncio.Lock()
 
     @property
@@ -53,12 +53,12 @@ class HeldSelections:
         self._blocks.advance(run)
         for page in pages:
             for decision in page.decisions:
-                self._outlook.note_selection(mirror, decision.number)
+                self._held_counts.note_selection(mirror, decision.number)
         self.count += run.end - begun.first
         self._backlog.track(self)
         return begun.block, begun.first
 
-    def add_unconfirmed(self, run: Selections) -> None:
+    def add_unconfirmed(self, run: SelectionRun) -> None:
         """Takes a run that Redis may have stored without saying so."""
         self._runs.append(run)
         self.count += len(run.picks)
@@ -75,7 +75,7 @@ class HeldSelections:
                     await self._placement.exchange(self._runs[0])
                 self.count -= len(self._runs.popleft().picks)
             if not self._runs:
-                self._outlook.forget(rewards=False)
+                self._held_counts.forget(rewards=False)
 
     def _drop_lapsed(self) -> None:
         """Past their reward window, selections would be stored without their clicks, as misses.

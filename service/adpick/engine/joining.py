@@ -7,7 +7,7 @@ from adpick.bandit.model import Model
 from adpick.engine.drawing import check_query, new_ads
 from adpick.engine.mirror import Mirror
 from adpick.engine.placement import Placement
-from adpick.engine.requests import Request
+from adpick.engine.queue import Request
 from adpick.errors import Invalid, Unavailable
 from adpick.tasks import Tasks, settle
 

@@ -8,7 +8,7 @@ from adpick.choice.chooser import Chooser
 from adpick.engine.backlog import Backlog
 from adpick.engine.cohort import Cohort
 from adpick.engine.held import HeldSelections
-from adpick.engine.outlook import Outlook
+from adpick.engine.held_counts import HeldCounts
 from adpick.engine.placement import Placement
 from adpick.engine.reviewer import Reviewer
 from adpick.engine.rewarder import Rewarder
@@ -25,14 +25,14 @@ class Lane:
         cohort: Cohort,
         tasks: Tasks,
     ) -> None:
-        outlook = Outlook()
+        held_counts = HeldCounts()
         self.placement = placement
         self.reviewer = Reviewer(placement, tasks)
-        self.held = HeldSelections(placement, outlook, backlog)
+        self.held = HeldSelections(placement, held_counts, backlog)
         self.selector = Selector(
-            placement, Chooser(rng), self.reviewer, self.held, outlook, cohort, tasks
+            placement, Chooser(rng), self.reviewer, self.held, held_counts, cohort, tasks
         )
-        self.rewarder = Rewarder(placement, self.held, outlook, backlog, tasks)
+        self.rewarder = Rewarder(placement, self.held, held_counts, backlog, tasks)
         # Edits take turns, since each is checked against the one before.
         self.editing = asyncio.Lock()
         self.used_at = 0.0

@@ -14,7 +14,7 @@ from adpick.store import Store
 from adpick.store.calls import FULL, Outdated
 from adpick.store.records import Changes, Head
 from adpick.store.store import Edit
-from adpick.store.writes import Selections
+from adpick.store.writes import SelectionRun
 
 log = logging.getLogger("adpick")
 
@@ -81,7 +81,7 @@ class Placement:
         assert self.mirror is not None
         return self.mirror
 
-    async def exchange(self, run: Selections | None = None) -> bool:
+    async def exchange(self, run: SelectionRun | None = None) -> bool:
         """One round trip, which stores `run` and brings changes. False if `run` was refused."""
         async with self._turn:
             self.asked_at, known = time.monotonic(), self.mirror
@@ -119,7 +119,7 @@ class Placement:
             raise Conflict(FULL)
         return spared
 
-    async def _sync(self, run: Selections | None) -> Changes:
+    async def _sync(self, run: SelectionRun | None) -> Changes:
         known = self._receiver
         head, cursor = (known.head, known.cursor) if known else (None, 0)
         while True:

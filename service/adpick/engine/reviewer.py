@@ -16,7 +16,7 @@ from adpick.engine.mirror import Mirror
 from adpick.engine.placement import Placement
 from adpick.errors import AdpickError
 from adpick.store.calls import Outdated
-from adpick.store.memories import Memory, Unread
+from adpick.store.memories import StoredMemory, Unread
 from adpick.store.records import Head
 from adpick.tasks import Tasks
 
@@ -42,7 +42,7 @@ class Reviewer:
     def __init__(self, placement: Placement, tasks: Tasks) -> None:
         self._placement = placement
         self._tasks = tasks
-        self._memory = Memory()
+        self._memory = StoredMemory()
         # The model, and the latest head that it has served under.
         self._model: tuple[Model, Head] | None = None
         # Whether that head has other settings for the model than it was built with.
@@ -96,7 +96,7 @@ class Reviewer:
                 wanted, built_with = map(_model_settings, (head.settings, model.settings))
                 self._needs_building = wanted != built_with
                 return model
-            self._memory, self._needs_review = Memory(), False
+            self._memory, self._needs_review = StoredMemory(), False
         self._needs_building = False
         return kind(head.settings)
 
@@ -159,7 +159,7 @@ class Reviewer:
         except ValueError as error:
             self._note_unreadable(memory, error)
             empty = model_class(head.settings)(head.settings)
-            self._adopt(head, empty, Memory(memory.version), needs_review=True)
+            self._adopt(head, empty, StoredMemory(memory.version), needs_review=True)
         else:
             # A backlog is left to the worker that stored this memory.
             is_mine = memory.version == self._memory.version
@@ -178,12 +178,12 @@ class Reviewer:
         self._adopt(head, model, saved, needs_review=unread.has_more)
         return unread.has_more
 
-    def _adopt(self, head: Head, model: Model, memory: Memory, *, needs_review: bool) -> None:
+    def _adopt(self, head: Head, model: Model, memory: StoredMemory, *, needs_review: bool) -> None:
         self._model, self._memory = (model, head), memory
         self._needs_building, self._needs_review = False, needs_review
         self._adopted_at = time.monotonic()
 
-    def _note_unreadable(self, memory: Memory, error: ValueError) -> None:
+    def _note_unreadable(self, memory: StoredMemory, error: ValueError) -> None:
         if memory.version != self._unreadable_version:
             self._unreadable_version = memory.version
             metrics.UNREADABLE_MEMORIES.inc()
@@ -194,10 +194,12 @@ class Reviewer:
             )
 
 
-def _build(head: Head, memory: Memory) -> Model:
+def _build(head: Head, memory: StoredMemory) -> Model:
     return model_class(head.settings)(head.settings, memory.to_bytes())
 
 
-def _review(model: Model, evidence: Evidence, unread: Unread, now_ms: int) -> tuple[Model, Memory]:
+def _review(
+    model: Model, evidence: Evidence, unread: Unread, now_ms: int
+) -> tuple[Model, StoredMemory]:
     reviewed = model.review(evidence, unread.parse(now_ms))
-    return reviewed, Memory.of(reviewed.memory())
+    return reviewed, StoredMemory.of(reviewed.memory())

@@ -10,8 +10,8 @@ from adpick.bandit.models import model_class
 from adpick.engine.backlog import Backlog
 from adpick.engine.decision_id import Claim
 from adpick.engine.held import HeldSelections
+from adpick.engine.held_counts import HeldCounts
 from adpick.engine.mirror import Mirror
-from adpick.engine.outlook import Outlook
 from adpick.engine.placement import DEFAULT, Placement
 from adpick.errors import AdpickError, Expired, Invalid, NotFound, Unavailable, UnknownPlacement
 from adpick.store.calls import PAGE, Outdated
@@ -41,14 +41,14 @@ class Rewarder:
         self,
         placement: Placement,
         selections: HeldSelections,
-        outlook: Outlook,
+        held_counts: HeldCounts,
         backlog: Backlog,
         tasks: Tasks,
     ) -> None:
         self.busy = False
         self._placement = placement
         self._selections = selections
-        self._outlook = outlook
+        self._held_counts = held_counts
         self._backlog = backlog
         self._tasks = tasks
         self._waiting: list[_Request] = []
@@ -86,7 +86,7 @@ class Rewarder:
                 if self._held[claim] == values:
                     del self._held[claim]
         if not self._held:
-            self._outlook.forget(rewards=True)
+            self._held_counts.forget(rewards=True)
 
     async def _serve(self) -> None:
         while group := self._waiting[: min(group_size(len(self._waiting)), PAGE)]:
@@ -146,7 +146,7 @@ class Rewarder:
         if isinstance(verdict, Reward) and isinstance(ticket := verdict.target, Ticket):
             self._held[claim] = [*values, value]
             if value is not None:
-                self._outlook.note_reward(mirror, ticket.decision.number, value)
+                self._held_counts.note_reward(mirror, ticket.decision.number, value)
             self._backlog.track(self)
 
     def _explain(self, error: Exception, target: Claim | str) -> Exception:

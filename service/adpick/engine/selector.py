@@ -11,14 +11,14 @@ from adpick.engine.blocks import Blocks
 from adpick.engine.cohort import Cohort
 from adpick.engine.drawing import Drawn, draw
 from adpick.engine.held import HeldSelections
+from adpick.engine.held_counts import HeldCounts
 from adpick.engine.joining import start_joining
 from adpick.engine.mirror import Mirror, row_of
-from adpick.engine.outlook import Outlook
 from adpick.engine.placement import Placement
-from adpick.engine.requests import Answer, Queue, Request
+from adpick.engine.queue import Answer, Queue, Request
 from adpick.engine.reviewer import Reviewer
 from adpick.errors import Unavailable, Unconfirmed
-from adpick.store.writes import Mode, Selections
+from adpick.store.writes import Mode, SelectionRun
 from adpick.tasks import Tasks, group_size, settle
 
 # Fewer requests than this wait for the next cohort, in which they may find company.
@@ -27,7 +27,7 @@ _WORTH_A_TRIP = 8
 
 class _Unstored(Struct):
     drawn: Drawn
-    run: Selections
+    run: SelectionRun
 
 
 class Selector:
@@ -47,7 +47,7 @@ class Selector:
         chooser: Chooser,
         reviewer: Reviewer,
         held: HeldSelections,
-        outlook: Outlook,
+        held_counts: HeldCounts,
         cohort: Cohort,
         tasks: Tasks,
     ) -> None:
@@ -58,7 +58,7 @@ class Selector:
         self._chooser = chooser
         self._reviewer = reviewer
         self._held = held
-        self._outlook = outlook
+        self._held_counts = held_counts
         self._cohort = cohort
         self._tasks = tasks
         self._queue = Queue()
@@ -195,7 +195,7 @@ class Selector:
                 settle(request.answer, None if request.query.ads == [] else refusal)
             return
         catalogue, model = mirror.catalogue, self._reviewer.model(mirror)
-        stored, catalogue.evidence = catalogue.evidence, self._outlook.evidence(mirror)
+        stored, catalogue.evidence = catalogue.evidence, self._held_counts.evidence(mirror)
         try:
             drawn = draw(self._chooser, mirror, model, group, degraded=True)
         finally:
@@ -206,6 +206,6 @@ class Selector:
             drawn.answer(*place, degraded=True)
 
 
-def _has_caps(mirror: Mirror, run: Selections) -> bool:
+def _has_caps(mirror: Mirror, run: SelectionRun) -> bool:
     ads = (mirror.catalogue.ads[row_of(number)] for number, *_ in run.cells)
     return any(ad and (ad.max_selections, ad.max_daily_selections) != (None, None) for ad in ads)

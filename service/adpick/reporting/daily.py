@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from adpick.clock import date_of
 from adpick.reporting.days import earnings, latest
-from adpick.store.books import Books, Calendar
 from adpick.store.calls import PAGE
 from adpick.store.keys import PlacementKeys
+from adpick.store.reports import Calendar, Reports
 
 _SORTED_DAYS_KEPT = 4
 
@@ -38,18 +38,18 @@ class Contents(NamedTuple):
 
 
 class Daily:
-    def __init__(self, books: Books) -> None:
-        self._books = books
+    def __init__(self, reports: Reports) -> None:
+        self._reports = reports
         # So that paging through a day of many ads reads and sorts their ids only once.
         self._sorted: dict[Hashable, tuple[bytes, ...]] = {}
         self._sorting = asyncio.Lock()
 
     async def contents(self, place: PlacementKeys, wanted: range) -> Contents:
-        calendar = await self._books.calendar(place)
+        calendar = await self._reports.calendar(place)
         settings = calendar.head.settings
         kept = latest(settings.report_days, calendar.now_ms, settings.timezone)
         days = [day for day in calendar.days if day in wanted and day in kept]
-        lengths, removed_rows = await self._books.count_rows(place, days)
+        lengths, removed_rows = await self._reports.count_rows(place, days)
         return Contents(calendar, dict(zip(days, lengths, strict=True)), removed_rows)
 
     async def rows(
@@ -63,7 +63,7 @@ class Daily:
                 date = date_of(day).isoformat()
                 for first in range(0, len(ads), PAGE):
                     some = ads[first : first + PAGE]
-                    found = await self._books.sums_of_day(contents.calendar, day, some)
+                    found = await self._reports.sums_of_day(contents.calendar, day, some)
                     yield [ReportRow(date, ad, *sums[:2], *earnings(sums)) for ad, sums in found]
             offset = max(offset - length, 0)
 
@@ -83,7 +83,7 @@ class Daily:
 
     async def _sort(self, calendar: Calendar, day: int) -> tuple[bytes, ...]:
         """Sorts in steps: one sort of 100,000 ids would hold up selections, even on a thread."""
-        pages = [sorted(page) async for page in self._books.ads_of_day(calendar, day)]
+        pages = [sorted(page) async for page in self._reports.ads_of_day(calendar, day)]
         merged = heapq.merge(*pages)
         distinct: dict[bytes, None] = {}
         while some := dict.fromkeys(islice(merged, PAGE)):

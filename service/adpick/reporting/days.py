@@ -4,7 +4,7 @@ from datetime import date
 
 from adpick.choice.terms import day_of
 from adpick.clock import day_number
-from adpick.store.books import Sums
+from adpick.store.reports import Sums
 
 
 def between(start: date | None, end: date | None) -> range:

@@ -11,16 +11,16 @@ from adpick.clock import date_of
 from adpick.definitions import PlacementSettings
 from adpick.reporting.days import earnings
 from adpick.reporting.ratio import Amounts, Untold, ratio
-from adpick.store.books import Books, Stratum, Sums
 from adpick.store.keys import PlacementKeys
+from adpick.store.reports import Reports, Stratum, Sums
 
 
 async def measure_lift(
-    books: Books, place: PlacementKeys, settings: PlacementSettings, days: range
+    reports: Reports, place: PlacementKeys, settings: PlacementSettings, days: range
 ) -> dict[str, Any]:
     strata: defaultdict[Stratum, Sums] = defaultdict(Sums)
     with_holdout, with_rewards_by_ad = set(), set()
-    async for day, stratum, sums in books.lift_sums(place):
+    async for day, stratum, sums in reports.lift_sums(place):
         if stratum is None:
             with_rewards_by_ad.add(day)
         elif day in days:

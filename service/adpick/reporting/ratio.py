@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from math import hypot, isfinite, log, sqrt
 from typing import NamedTuple
 
-from adpick.store.books import Stratum
+from adpick.store.reports import Stratum
 
 _ERROR_RATE = 0.05
 _STEPS = 1 << 30

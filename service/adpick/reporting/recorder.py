@@ -40,7 +40,7 @@ class Recorder:
         begun = mirror.totals.selections or (self._recorded and self._recorded[0] == state[0])
         if begun and state != self._recorded:
             reading = self._read(mirror)
-            await placement.store.books.save_reading(
+            await placement.store.reports.save_reading(
                 placement.keys, state[0], mirror.cursor, reading
             )
         self._recorded = state

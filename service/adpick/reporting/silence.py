@@ -21,9 +21,9 @@ _FEWEST_MISSING = 10
 
 
 async def note_silence(store: Store, name: str) -> None:
-    missing = await store.books.missing_successes(store.keys_of(name))
+    missing = await store.reports.missing_successes(store.keys_of(name))
     if missing >= _FEWEST_MISSING:
-        await store.books.list_as_silent(name, missing, MOST_SERIES)
+        await store.reports.list_as_silent(name, missing, MOST_SERIES)
 
 
 class Silences(Collector):
@@ -38,14 +38,14 @@ class Silences(Collector):
         async def confirm(name: str) -> None:
             missing = 0
             with suppress(UnknownPlacement):
-                missing = await store.books.missing_successes(store.keys_of(name))
+                missing = await store.reports.missing_successes(store.keys_of(name))
             if missing >= _FEWEST_MISSING:
                 found[name] = missing
             else:
-                await store.books.unlist_as_silent(name)
+                await store.reports.unlist_as_silent(name)
 
         with suppress(AdpickError):
-            names = await store.books.listed_as_silent(MOST_SERIES)
+            names = await store.reports.listed_as_silent(MOST_SERIES)
             await attempt("check", map(confirm, names))
         return cls(found)
 

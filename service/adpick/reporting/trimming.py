@@ -17,7 +17,7 @@ _PAUSE_SECONDS = 0.05
 
 async def trim(store: Store, name: str) -> None:
     while True:
-        calendar = await store.books.calendar(store.keys_of(name))
+        calendar = await store.reports.calendar(store.keys_of(name))
         settings = calendar.head.settings
         # Both clocks must agree, so that one which jumps ahead deletes nothing.
         now_ms = min(calendar.now_ms, steady_ms())
@@ -25,7 +25,7 @@ async def trim(store: Store, name: str) -> None:
         # The lift's sums are small, and an interval needs all its days, so they stay longest.
         lift = latest(limits.REPORT_DAYS, now_ms, settings.timezone)
         with suppress(Outdated):
-            return await store.books.trim(calendar, reports.start, lift.start)
+            return await store.reports.trim(calendar, reports.start, lift.start)
 
 
 async def trim_all(store: Store) -> None:

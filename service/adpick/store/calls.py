@@ -7,7 +7,7 @@ from adpick import limits
 from adpick.errors import AdpickError, Conflict, NotFound, UnknownPlacement, UnusableStore
 from adpick.store import lua
 from adpick.store.keys import PlacementKeys
-from adpick.store.link import Link
+from adpick.store.transport.link import Link
 
 # No script touches more records than this, so none holds up Redis for long.
 PAGE = 1_000

@@ -22,9 +22,15 @@ from redis.exceptions import (
 
 from adpick.errors import UnusableStore
 from adpick.store import keys
-from adpick.store.connection import POLICY_OPTION, Client, connect, disconnect, split_stated_policy
-from adpick.store.internals import silent_connection
-from adpick.store.refusals import explain
+from adpick.store.transport.connection import (
+    POLICY_OPTION,
+    Client,
+    connect,
+    disconnect,
+    split_stated_policy,
+)
+from adpick.store.transport.internals import silent_connection
+from adpick.store.transport.refusals import explain
 
 log = logging.getLogger("adpick")
 

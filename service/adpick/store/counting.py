@@ -12,9 +12,9 @@ from adpick.clock import steady_ms
 from adpick.store import lua
 from adpick.store.calls import PAGE, call
 from adpick.store.keys import PlacementKeys
-from adpick.store.link import Link
 from adpick.store.records import Changes, Definition, Head
-from adpick.store.writes import Reward, Selections, describe, lift_field
+from adpick.store.transport.link import Link
+from adpick.store.writes import Reward, SelectionRun, describe, lift_field
 
 _read_changes = msgspec.json.Decoder(Changes).decode
 
@@ -53,7 +53,7 @@ class Counting:
         self._link = link
 
     async def sync(
-        self, place: PlacementKeys, head: Head | None, cursor: int, run: Selections | None
+        self, place: PlacementKeys, head: Head | None, cursor: int, run: SelectionRun | None
     ) -> Changes:
         """Stores the selections of `run`, each at most once, and returns what follows `cursor`."""
         epoch, revision = (head.epoch, head.revision) if head else ("", "")

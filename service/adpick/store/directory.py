@@ -7,7 +7,7 @@ from adpick.store import keys, lua
 from adpick.store.calls import PAGE
 from adpick.store.checks import FORMAT_VERSION, check_format
 from adpick.store.keys import PlacementKeys
-from adpick.store.link import Link
+from adpick.store.transport.link import Link
 
 _MIGRATIONS_AT_ONCE = 100
 # Long enough for every worker that has a copy of a placement to look at it again.

@@ -10,14 +10,14 @@ from adpick.bandit.journal import EVENT, Journal
 from adpick.store import lua
 from adpick.store.calls import call
 from adpick.store.keys import PlacementKeys
-from adpick.store.link import Link
+from adpick.store.transport.link import Link
 
 PAGE_BYTES = 256 * 1024
 _BYTES_PER_WEIGHT = 200
 _MOST_JOURNAL_PAGES = 32
 
 
-class Memory(NamedTuple):
+class StoredMemory(NamedTuple):
     """Pages are named by their content, so one that has not changed is not sent again."""
 
     version: int = 0
@@ -25,7 +25,7 @@ class Memory(NamedTuple):
     pages: dict[str, bytes] = {}  # noqa: RUF012
 
     @classmethod
-    def of(cls, data: bytes) -> "Memory":
+    def of(cls, data: bytes) -> "StoredMemory":
         parts = [data[start : start + PAGE_BYTES] for start in range(0, len(data), PAGE_BYTES)]
         names = tuple(blake2b(part, digest_size=12).hexdigest() for part in parts)
         return cls(0, names, dict(zip(names, parts, strict=True)))
@@ -55,7 +55,7 @@ class Memories:
     def __init__(self, link: Link) -> None:
         self._link = link
 
-    async def load(self, place: PlacementKeys, known: Memory) -> tuple[Memory, str]:
+    async def load(self, place: PlacementKeys, known: StoredMemory) -> tuple[StoredMemory, str]:
         """Returns the memory in force, and the revision of the settings that it goes with.
 
         If Redis lacks one of the memory's pages, so does the result.
@@ -73,9 +73,9 @@ class Memories:
             names = tuple(listed.decode().split())
             pages = {name: pages[name] for name in pages.keys() & names}
             if is_missing or pages.keys() == set(names):
-                return Memory(int(version), names, pages), revision.decode()
+                return StoredMemory(int(version), names, pages), revision.decode()
 
-    async def read_journal(self, place: PlacementKeys, memory: Memory) -> Unread:
+    async def read_journal(self, place: PlacementKeys, memory: StoredMemory) -> Unread:
         events, new_values = bytearray(), bytearray()
         for first in range(0, _MOST_JOURNAL_PAGES * PAGE_BYTES, PAGE_BYTES):
             span = (first, first + PAGE_BYTES - 1)
@@ -91,7 +91,9 @@ class Memories:
         whole_values = new_values.rfind(b"\n") + 1
         return Unread(bytes(events[:whole_events]), bytes(new_values[:whole_values]), has_more)
 
-    async def save(self, place: PlacementKeys, old: Memory, new: Memory, read: Unread) -> Memory:
+    async def save(
+        self, place: PlacementKeys, old: StoredMemory, new: StoredMemory, read: Unread
+    ) -> StoredMemory:
         """Puts `new` in force and drops what its review has read. Returns it with its version."""
         *earlier, last = [page for page in new.pages.items() if page[0] not in old.pages] or [
             ("", b"")
@@ -103,7 +105,7 @@ class Memories:
         return new._replace(version=int(version[0]))
 
     async def _save_page(
-        self, place: PlacementKeys, old: Memory, name: str, page: bytes, *closing: str | int
+        self, place: PlacementKeys, old: StoredMemory, name: str, page: bytes, *closing: str | int
     ) -> list[bytes]:
         arguments = (old.version, name, page, *closing)
         weight = len(page) // _BYTES_PER_WEIGHT

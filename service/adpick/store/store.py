@@ -8,14 +8,14 @@ import orjson
 
 from adpick.errors import Conflict
 from adpick.store import keys, lua
-from adpick.store.books import Books
 from adpick.store.calls import PAGE, call
 from adpick.store.counting import Counting
 from adpick.store.directory import Directory
 from adpick.store.keys import PlacementKeys
-from adpick.store.link import Link
 from adpick.store.memories import Memories
 from adpick.store.records import AD_FIELDS, EPOCH_BYTES, Head, Summary, Totals, as_text
+from adpick.store.reports import Reports
+from adpick.store.transport.link import Link
 
 
 class Edit(NamedTuple):
@@ -43,7 +43,7 @@ class Store:
         self.directory = Directory(self._link, self.keys_of)
         self.counting = Counting(self._link)
         self.memories = Memories(self._link)
-        self.books = Books(self._link)
+        self.reports = Reports(self._link)
 
     def keys_of(self, name: str) -> PlacementKeys:
         return PlacementKeys(name)

@@ -41,7 +41,7 @@ def lift_field(decision: Decision) -> str | Literal[False]:
 Cell: TypeAlias = tuple[int, str, int, str | Literal[False]]
 
 
-class Selections(Struct):
+class SelectionRun(Struct):
     """A run of consecutive decisions of one day in one block, starting at index `first`."""
 
     mode: Mode

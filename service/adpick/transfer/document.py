@@ -104,7 +104,7 @@ def _check_as_the_service_would(name: str, body: dict[str, Any]) -> None:
     from pydantic import ValidationError
 
     from adpick.api.errors import in_words
-    from adpick.api.updates import PlacementUpdate
+    from adpick.api.schemas.updates import PlacementUpdate
     from adpick.engine.admin import as_changed
     from adpick.engine.rules import check_ads, settle_settings
 

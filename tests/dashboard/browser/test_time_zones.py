@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from pydantic import ValidationError
 
-from adpick.api.updates import PlacementUpdate
+from adpick.api.schemas.updates import PlacementUpdate
 from tests.caller import Caller, accepted
 
 

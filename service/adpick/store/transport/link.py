@@ -11,9 +11,9 @@ from redis.crc import key_slot
 from adpick import metrics
 from adpick.errors import Unavailable
 from adpick.store import lua
-from adpick.store.command import Command, absent_key
-from adpick.store.shard import Returned, Shard
-from adpick.store.topology import FAILURES, Address, Cluster, topology_of
+from adpick.store.transport.command import Command, absent_key
+from adpick.store.transport.shard import Returned, Shard
+from adpick.store.transport.topology import FAILURES, Address, Cluster, topology_of
 from adpick.tasks import Tasks, settle
 
 _MIGRATION_RETRY_SECONDS = 0.01

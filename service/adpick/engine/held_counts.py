@@ -8,7 +8,7 @@ from adpick.bandit.evidence import Evidence
 from adpick.engine.mirror import Mirror, row_of
 
 
-class Outlook:
+class HeldCounts:
     """The counts as they will be once all that is held is stored."""
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from adpick import limits
-from adpick.api.fields import UNCHECKED, AdId, PlacementName, optional, strict
+from adpick.api.schemas.fields import UNCHECKED, AdId, PlacementName, optional, strict
 from adpick.choice.decision import Query
 from adpick.engine.placement import DEFAULT
 

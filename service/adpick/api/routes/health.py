@@ -7,8 +7,8 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from adpick import metrics
-from adpick.api.replies import Health, problems
-from adpick.api.state import KEY, WorkerEngine
+from adpick.api.routes.state import KEY, WorkerEngine
+from adpick.api.schemas.replies import Health, problems
 from adpick.reporting.silence import Silences
 
 router = APIRouter(tags=["Monitoring"])

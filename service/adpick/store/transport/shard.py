@@ -12,13 +12,13 @@ from redis import exceptions
 
 from adpick import metrics
 from adpick.errors import Unavailable, Unconfirmed
-from adpick.store.command import Command, absent_key
 from adpick.store.lua import Script
-from adpick.store.patience import Countdown
-from adpick.store.refusals import RefusalLog
-from adpick.store.replicas import Replicas
-from adpick.store.topology import Address, Topology
-from adpick.store.wire import Wire
+from adpick.store.transport.command import Command, absent_key
+from adpick.store.transport.patience import Countdown
+from adpick.store.transport.refusals import RefusalLog
+from adpick.store.transport.replicas import Replicas
+from adpick.store.transport.topology import Address, Topology
+from adpick.store.transport.wire import Wire
 from adpick.tasks import Tasks, settle
 
 log = logging.getLogger("adpick")

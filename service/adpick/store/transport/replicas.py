@@ -13,11 +13,11 @@ from redis.asyncio.connection import AbstractConnection
 
 from adpick import metrics
 from adpick.errors import Unconfirmed
-from adpick.store.agreement import Agreement
-from adpick.store.command import pack
-from adpick.store.patience import patiently
-from adpick.store.topology import Address, Topology
-from adpick.store.wire import round_trip
+from adpick.store.transport.agreement import Agreement
+from adpick.store.transport.command import pack
+from adpick.store.transport.patience import patiently
+from adpick.store.transport.topology import Address, Topology
+from adpick.store.transport.wire import round_trip
 from adpick.tasks import settle
 
 log = logging.getLogger("adpick")

@@ -7,7 +7,7 @@ import time
 
 from adpick import metrics
 from adpick.errors import Unavailable
-from adpick.store import internals
+from adpick.store.transport import internals
 
 log = logging.getLogger("adpick")
 

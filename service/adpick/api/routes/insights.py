@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from adpick.api.insight_replies import ContextReply, HistoryReply, Overview
-from adpick.api.placements import as_json
-from adpick.api.queries import HistoryQuery, NoParameters, OverviewQuery
-from adpick.api.replies import problems
-from adpick.api.state import KEY, NamedLane, WorkerReporter
+from adpick.api.routes.placements import as_json
+from adpick.api.routes.state import KEY, NamedLane, WorkerReporter
+from adpick.api.schemas.insight_replies import ContextReply, HistoryReply, Overview
+from adpick.api.schemas.queries import HistoryQuery, NoParameters, OverviewQuery
+from adpick.api.schemas.replies import problems
 from adpick.engine.placement import Placement
 from adpick.reporting.context import describe_context
 from adpick.reporting.history import History
@@ -24,7 +24,7 @@ async def _ring(placement: Placement, query: HistoryQuery) -> Ring:
     # Refreshing also brings back `default` after a delete.
     await placement.refresh()
     wanted = [int(query.resolution)] if query.resolution else RESOLUTIONS
-    return await placement.store.books.read_history(placement.keys, wanted)
+    return await placement.store.reports.read_history(placement.keys, wanted)
 
 
 @router.get("/{name}/history", response_model=HistoryReply, responses=problems(404))

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import orjson
 from fastapi import APIRouter, Path, Query, Response
 
-from adpick.api.ads import AdReply, AdUpdate
-from adpick.api.fields import UNCHECKED, AdId
-from adpick.api.queries import (
+from adpick.api.routes.state import KEY, NamedLane, WorkerEngine, WorkerReporter
+from adpick.api.schemas.ads import AdReply, AdUpdate
+from adpick.api.schemas.fields import UNCHECKED, AdId
+from adpick.api.schemas.queries import (
     AdQuery,
     AdsQuery,
     NoParameters,
@@ -16,11 +17,10 @@ from adpick.api.queries import (
     PutAdQuery,
     PutPlacementQuery,
 )
-from adpick.api.replies import PlacementList, PlacementReply, PlacementStatistics, problems
-from adpick.api.state import KEY, NamedLane, WorkerEngine, WorkerReporter
-from adpick.api.updates import PlacementUpdate
+from adpick.api.schemas.replies import PlacementList, PlacementReply, PlacementStatistics, problems
+from adpick.api.schemas.updates import PlacementUpdate
 from adpick.engine import admin
-from adpick.engine.admin import Change
+from adpick.engine.admin import Amendment
 from adpick.errors import NotFound
 from adpick.reporting.statistics import Statistics, describe_ad, describe_placement
 
@@ -52,10 +52,10 @@ async def put_placement(
 ) -> dict[str, Any]:
     """Creates or updates a placement and any of its ads. Never erases counts."""
 
-    def read() -> Change:
+    def read() -> Amendment:
         update = PlacementUpdate.model_validate(body)
         may_create = query.create is True, bool(query.create)
-        return Change(update.settings(), update.ad_changes(), update.pause_others, *may_create)
+        return Amendment(update.settings(), update.ad_changes(), update.pause_others, *may_create)
 
     # Tens of thousands of ads take too long to check on the event loop.
     change = await asyncio.to_thread(read)
@@ -82,7 +82,9 @@ async def put_ad(
     lane: NamedLane, id: AdInPath, update: AdUpdate, query: Annotated[PutAdQuery, Query()]
 ) -> dict[str, Any]:
     """Adds or updates one ad."""
-    change = Change(ads={id: update.changes()}, creates_placement=False, creates_ads=query.create)
+    change = Amendment(
+        ads={id: update.changes()}, creates_placement=False, creates_ads=query.create
+    )
     mirror = await admin.edit(lane, change)
     if id not in mirror.catalogue.row_of:
         raise NotFound("the ad was deleted while it was being changed")

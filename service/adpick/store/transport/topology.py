@@ -8,11 +8,12 @@ from redis import exceptions
 from redis.asyncio import Redis, RedisCluster, SentinelConnectionPool
 from redis.asyncio.connection import AbstractConnection
 
-from adpick.store import agreement, internals, lua
-from adpick.store.agreement import Agreement, Server
-from adpick.store.connection import Client, connect, disconnect
-from adpick.store.patience import patiently
-from adpick.store.wire import MemoryWire, OnLoss, OnReplies, SocketWire, Wire
+from adpick.store import lua
+from adpick.store.transport import agreement, internals
+from adpick.store.transport.agreement import Agreement, Server
+from adpick.store.transport.connection import Client, connect, disconnect
+from adpick.store.transport.patience import patiently
+from adpick.store.transport.wire import MemoryWire, OnLoss, OnReplies, SocketWire, Wire
 
 # A primary's host and port, or None if the URL says it all or no primary is known.
 Address = Server | None

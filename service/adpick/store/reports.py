@@ -11,9 +11,9 @@ from adpick.errors import Unavailable
 from adpick.store import lua
 from adpick.store.calls import PAGE, Outdated, call
 from adpick.store.keys import PlacementKeys
-from adpick.store.link import Link
 from adpick.store.readings import RESOLUTIONS, RING_SIZE, Reading, Ring
 from adpick.store.records import Head
+from adpick.store.transport.link import Link
 
 # The placements whose successes seem to have stopped, by how many are missing.
 SILENT = b"adpick:silent"
@@ -57,7 +57,7 @@ class Calendar(NamedTuple):
     days: list[int]
 
 
-class Books:
+class Reports:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._turn = asyncio.Lock()

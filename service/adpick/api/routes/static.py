@@ -28,7 +28,7 @@ class _Files(StaticFiles):
         return response
 
 
-files = _Files(directory=Path(__file__).parents[1] / "dashboard")
+files = _Files(directory=Path(__file__).parents[2] / "dashboard")
 router = APIRouter(include_in_schema=False)
 
 

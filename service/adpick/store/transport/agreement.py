@@ -8,7 +8,7 @@ from typing import Any
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.cluster import ClusterNode
 
-from adpick.store.patience import patiently
+from adpick.store.transport.patience import patiently
 
 Server = tuple[str, int]
 

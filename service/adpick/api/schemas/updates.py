@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from adpick import limits
-from adpick.api.ads import AdEntry
-from adpick.api.fields import ATTRIBUTE_NAME, Bid, TimeZone, Update, optional, strict
+from adpick.api.schemas.ads import AdEntry
+from adpick.api.schemas.fields import ATTRIBUTE_NAME, Bid, TimeZone, Update, optional, strict
 from adpick.definitions import Policy, RewardModel, Unanswered
 
 Attribute = Annotated[str, Field(pattern=ATTRIBUTE_NAME)]

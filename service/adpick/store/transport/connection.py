@@ -12,7 +12,7 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from adpick.errors import UnusableStore
-from adpick.store.internals import parse_ssl_verify_flags
+from adpick.store.transport.internals import parse_ssl_verify_flags
 
 Client: TypeAlias = Redis | RedisCluster
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from adpick.api.ads import AdReply
+from adpick.api.schemas.ads import AdReply
 from adpick.choice.decision import Reason
 from adpick.definitions import Policy, RewardModel, Unanswered
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 from typing_extensions import TypedDict
 
 from adpick import limits
-from adpick.api.fields import AdId, Bid, Update, optional, strict
+from adpick.api.schemas.fields import AdId, Bid, Update, optional, strict
 from adpick.choice.terms import day_of, start_ms
 from adpick.clock import day_number, steady_ms
 from adpick.definitions import AdState, Delivery, Status

@@ -14,10 +14,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from starlette.types import Send
 
 from adpick import limits
-from adpick.api.queries import Parameters
-from adpick.api.replies import problems
-from adpick.api.report_replies import LiftReply, ReportReply
-from adpick.api.state import KEY, NamedLane
+from adpick.api.routes.state import KEY, NamedLane
+from adpick.api.schemas.queries import Parameters
+from adpick.api.schemas.replies import problems
+from adpick.api.schemas.report_replies import LiftReply, ReportReply
 from adpick.errors import AdpickError
 from adpick.reporting import spreadsheet
 from adpick.reporting.daily import Daily, ReportRow
@@ -126,4 +126,4 @@ async def get_lift(lane: NamedLane, query: Annotated[DatesQuery, Query()]) -> di
     placement = lane.placement
     settings = (await placement.refresh()).head.settings
     days = between(query.start, query.end)
-    return await measure_lift(placement.store.books, placement.keys, settings, days)
+    return await measure_lift(placement.store.reports, placement.keys, settings, days)

@@ -13,9 +13,16 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from adpick import metrics
 from adpick.api import errors
-from adpick.api.fields import refuse_unknown_fields
-from adpick.api.replies import BatchReply, RewardReply, SelectBatchReply, SelectReply, problems
-from adpick.api.requests import (
+from adpick.api.routes.state import KEY, WorkerEngine
+from adpick.api.schemas.fields import refuse_unknown_fields
+from adpick.api.schemas.replies import (
+    BatchReply,
+    RewardReply,
+    SelectBatchReply,
+    SelectReply,
+    problems,
+)
+from adpick.api.schemas.requests import (
     AdReward,
     RewardBatch,
     RewardRequest,
@@ -23,10 +30,9 @@ from adpick.api.requests import (
     SelectRequest,
     Withdrawal,
 )
-from adpick.api.state import KEY, WorkerEngine
 from adpick.engine import decision_id
 from adpick.engine.engine import Engine
-from adpick.engine.requests import Answer
+from adpick.engine.queue import Answer
 from adpick.engine.rewarder import PLACEMENT_DELETED
 from adpick.engine.selector import Selector
 from adpick.errors import (

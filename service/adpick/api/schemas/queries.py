@@ -7,7 +7,7 @@ from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from adpick import limits
-from adpick.api.fields import AdId
+from adpick.api.schemas.fields import AdId
 from adpick.reporting.statistics import Column, Listing
 from adpick.store.readings import RESOLUTIONS
 

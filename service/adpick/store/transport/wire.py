@@ -11,8 +11,8 @@ import hiredis
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
 
-from adpick.store import internals
-from adpick.store.refusals import parse_error
+from adpick.store.transport import internals
+from adpick.store.transport.refusals import parse_error
 
 # Takes replies in the order of their commands. A refusal is an exception among them.
 OnReplies = Callable[[list[Any]], None]

@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from adpick.api.replies import AdStatistics, PlacementStatistics
+from adpick.api.schemas.replies import AdStatistics, PlacementStatistics
 
 
 class Figures(TypedDict):

@@ -1,0 +1,1 @@
+"""Carries commands to Redis, whatever they mean: connections, deadlines and failovers."""
