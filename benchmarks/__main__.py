@@ -10,11 +10,11 @@ from pathlib import Path
 import click
 
 from adpick.serving.child_redis import find_redis_server
-from benchmarks import report
-from benchmarks.loads import AMONG_100000, Setup
-from benchmarks.rows import ROWS, Row, Run, Samples
-from benchmarks.stage import Figures, Stage
-from benchmarks.wrk import BenchmarkFailed
+from benchmarks.speed import markdown
+from benchmarks.speed.loads import AMONG_100000, Setup
+from benchmarks.speed.rows import ROWS, Row, Run, Samples
+from benchmarks.speed.stage import Figures, Stage
+from benchmarks.speed.wrk import BenchmarkFailed
 
 # Not the temporary folder, which may be in memory, where an fsync is free.
 _SCRATCH = Path(__file__).resolve().parents[1] / "build"
@@ -40,10 +40,10 @@ def main(names: tuple[str, ...], repeats: int, seconds: int) -> None:
                 megabytes = stage.worker_megabytes(*AMONG_100000.placements)
     except BenchmarkFailed as error:
         raise click.ClickException(str(error)) from None
-    click.echo(report.table(results) + "\n")
-    for note in report.notes(results, megabytes):
+    click.echo(markdown.table(results) + "\n")
+    for note in markdown.notes(results, megabytes):
         click.echo(note)
-    click.echo(f"Medians of {repeats} × {seconds} s on {report.machine(redis_program)}.")
+    click.echo(f"Medians of {repeats} × {seconds} s on {markdown.machine(redis_program)}.")
 
 
 @contextmanager

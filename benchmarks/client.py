@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 
 from adpick_client import AsyncClient, Client
-from tests.servers import Service
+from harness.servers import Service
 
 _KEY = "the-benchmarks-key"
 _ADS = [f"ad-{number}" for number in range(10)]

@@ -15,10 +15,10 @@ from statistics import mean
 import click
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks import loads
-from benchmarks.loads import Load
-from benchmarks.stage import Stage
-from tests.servers import CHROMIUM_OFF_THE_NETWORK
+from benchmarks.speed import loads
+from benchmarks.speed.loads import Load
+from benchmarks.speed.stage import Stage
+from harness.servers import CHROMIUM_OFF_THE_NETWORK
 
 _ADAPTIVE_LOADS = (loads.SELECT_10, loads.SELECT_5000, loads.BIDS_500)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks.traffic import Books, Outcome, Traffic, create, stored_rewards
-from tests.servers import Service, wait_for
-from tests.topologies import Sentinels
+from benchmarks.faults.traffic import Books, Outcome, Traffic, create, stored_rewards
+from harness.servers import Service, wait_for
+from harness.topologies import Sentinels
 
 _PLACEMENTS = ["default", "home"]
 _WAYS = {

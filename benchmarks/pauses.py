@@ -16,7 +16,7 @@ from redis import Redis
 from adpick.api.app import create_app
 from adpick.serving.workers import pace_the_collector
 from adpick.settings import Settings
-from tests.servers import RedisServer, free_port
+from harness.servers import RedisServer, free_port
 
 Measurement = Callable[[httpx.Client, RedisServer], Awaitable[None]]
 

@@ -11,8 +11,8 @@ import httpx
 from redis import Redis
 
 from benchmarks.pauses import beside_a_worker, watch
+from harness.servers import RedisServer, wait_for
 from tests.reports.stored import plant_day, today
-from tests.servers import RedisServer, wait_for
 
 
 def _plant(http: httpx.Client, redis: Redis, name: str, ads: int, days: int) -> None:

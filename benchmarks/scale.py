@@ -11,7 +11,7 @@ import click
 import httpx
 
 from benchmarks.pauses import beside_a_worker, watch
-from tests.servers import RedisServer
+from harness.servers import RedisServer
 
 _PLACEMENTS = 10_000
 _ADS = 100_000

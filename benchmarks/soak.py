@@ -9,8 +9,8 @@ import click
 import psutil
 from redis import Redis
 
-from benchmarks.traffic import Traffic, Visitors, call, create
-from tests.servers import RedisServer, Service, wait_for
+from benchmarks.faults.traffic import Traffic, Visitors, call, create
+from harness.servers import RedisServer, Service, wait_for
 
 _PLACEMENTS = ["home"]
 _REWARD_SHARE = 0.1

@@ -11,8 +11,8 @@ import httpx
 import pytest
 
 from adpick.serving.child_redis import find_redis_server
+from harness.servers import PATIENCE_SECONDS, RedisServer, Service
 from tests.caller import Caller
-from tests.servers import PATIENCE_SECONDS, RedisServer, Service
 
 Report = TypeVar("Report", pytest.TestReport, pytest.CollectReport)
 

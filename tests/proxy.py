@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
-from tests.servers import PATIENCE_SECONDS
+from harness.servers import PATIENCE_SECONDS
 
 
 class Interception:

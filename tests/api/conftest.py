@@ -11,9 +11,9 @@ import pytest
 
 from adpick.serving.child_redis import find_redis_server
 from adpick.store import keys
+from harness.servers import Service
+from harness.topologies import Cluster
 from tests.caller import Caller
-from tests.servers import Service
-from tests.topologies import Cluster
 
 
 @contextmanager

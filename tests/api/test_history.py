@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
+from harness.servers import wait_for
 from tests.caller import accepted
-from tests.servers import wait_for
 
 RESOLUTIONS = (5, 60, 900, 3_600, 86_400)
 

@@ -4,7 +4,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from tests.servers import wait_for
+from harness.servers import wait_for
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from harness.servers import wait_for
 from tests.reports.stored import zone_at_noon
-from tests.servers import wait_for
 
 
 def states(placement):

@@ -5,8 +5,8 @@ import pytest
 
 from adpick.simulation.built_in import BUILT_IN, troubled
 from adpick.simulation.policies import POLICIES
-from benchmarks.any_world import any_world
-from benchmarks.plays import play
+from benchmarks.regret.any_world import any_world
+from benchmarks.regret.plays import play
 from tests.bandit.placement import Placement
 
 

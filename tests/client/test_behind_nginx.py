@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from adpick_client import Client, Refused
-from tests.servers import CHROMIUM_OFF_THE_NETWORK, PATIENCE_SECONDS, free_port, wait_for
+from harness.servers import CHROMIUM_OFF_THE_NETWORK, PATIENCE_SECONDS, free_port, wait_for
 
 RUNNING = Path(__file__).parents[2] / "docs" / "running.md"
 TEMP_FOLDERS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")

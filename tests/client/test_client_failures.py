@@ -14,7 +14,7 @@ from aiohttp.test_utils import RawTestServer
 from adpick_client import AsyncClient, Client, Expired, Refused, Selection, Unavailable
 from adpick_client.ad_server_calls import AdServerCalls
 from adpick_client.operator_calls import OperatorCalls
-from tests.servers import free_port
+from harness.servers import free_port
 
 ANSWER = {"status": "recorded", "results": [{"status": "recorded"}]}
 

@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 from clients.example_ad_server import ADS
+from harness.servers import CHROMIUM_OFF_THE_NETWORK, clean_environment, wait_for
 from tests.client.visitors import DESKTOP, PHONE, ROBOTS
-from tests.servers import CHROMIUM_OFF_THE_NETWORK, clean_environment, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "clients" / "example_ad_server.py"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from adpick_client import Client
+from harness.servers import PATIENCE_SECONDS, Service, clean_environment, free_port
 from tests.client.visitors import PHONE, ROBOTS
-from tests.servers import PATIENCE_SECONDS, Service, clean_environment, free_port
 
 DOCS = Path(__file__).parents[2] / "docs"
 KEYS = {"ADPICK_API_KEY": "guide-api-key", "ADPICK_ADMIN_KEY": "guide-admin-key"}

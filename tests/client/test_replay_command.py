@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from adpick.cli import main
-from tests.servers import ADPICK, clean_environment, free_port, is_running
+from harness.servers import ADPICK, clean_environment, free_port, is_running
 
 INPUTS = Path(__file__).parent / "inputs"
 CLEAN = INPUTS / "clean.csv"

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 
 from adpick.cli import main
 from adpick_client import Client, Unavailable
-from tests.servers import free_port
+from harness.servers import free_port
 
 INPUTS = Path(__file__).parent / "inputs"
 GUIDE = Path(__file__).parents[2] / "docs" / "import.md"

@@ -9,11 +9,11 @@ import httpx
 import pytest
 
 from adpick.serving.child_redis import find_redis_server
+from harness.servers import RedisServer, Service
+from harness.topologies import Security, self_signed_certificate
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, wait_until_writable
 from tests.proxy import Proxy
-from tests.servers import RedisServer, Service
-from tests.topologies import Security, self_signed_certificate
 
 
 class Deployment(NamedTuple):

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 from hashlib import sha1
 
 from adpick.store.transport.link import Link
-from tests.servers import PATIENCE_SECONDS
+from harness.servers import PATIENCE_SECONDS
 
 
 class Script:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.servers import wait_for
+from harness.servers import wait_for
 
 # Long enough that a busy machine does not pass for an outage, short enough to sit through.
 DEADLINE = ("--redis-deadline-ms", "2000")

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.servers import wait_for
+from harness.servers import wait_for
 
 
 @contextmanager

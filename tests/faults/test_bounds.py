@@ -21,7 +21,7 @@ from adpick.settings import Settings
 from adpick.store.store import Edit
 from adpick.store.transport import refusals
 from adpick.store.writes import SelectionRun
-from tests.servers import PATIENCE_SECONDS
+from harness.servers import PATIENCE_SECONDS
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from contextlib import suppress
 import aiohttp
 import pytest
 
+from harness.servers import PATIENCE_SECONDS, free_port, wait_for
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, select_degraded, wait_until_writable
 from tests.faults.outages import down
-from tests.servers import PATIENCE_SECONDS, free_port, wait_for
 
 CALLERS = 64
 CAPS = {f"sold-{n}": 150 * n + 7 for n in range(1, 7)}

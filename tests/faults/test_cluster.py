@@ -11,7 +11,9 @@ import pytest
 from adpick.errors import UnusableStore
 from adpick.store import check_store
 from adpick.store.transport.link import Link
-from benchmarks.traffic import Traffic, create, stored_rewards, stored_selections
+from benchmarks.faults.traffic import Traffic, create, stored_rewards, stored_selections
+from harness.servers import Service, wait_for
+from harness.topologies import Cluster
 from tests.caller import Caller
 from tests.faults.linking import APPEND, linked
 from tests.faults.observing import (
@@ -21,8 +23,6 @@ from tests.faults.observing import (
     unanswered,
     wait_until_writable,
 )
-from tests.servers import Service, wait_for
-from tests.topologies import Cluster
 
 
 @pytest.fixture(scope="module")

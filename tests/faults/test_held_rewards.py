@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness.servers import RedisServer, wait_for
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, metrics, select_degraded, wait_until_writable
 from tests.faults.outages import down, full
-from tests.servers import RedisServer, wait_for
 
 
 @pytest.mark.parametrize(("outage", "policy"), [(down, "thompson"), (full, "adaptive")])

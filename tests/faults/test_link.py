@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from adpick.errors import Unavailable, Unconfirmed
+from harness.servers import RedisServer, wait_for
 from tests.faults.linking import APPEND, Script, linked
 from tests.proxy import Proxy
-from tests.servers import RedisServer, wait_for
 
 KEY = b"list"
 

@@ -19,9 +19,9 @@ from adpick import limits
 from adpick.api import bodies
 from adpick.errors import Unavailable
 from adpick.store.transport.patience import patiently
+from harness.servers import PATIENCE_SECONDS, wait_for
 from tests.caller import Caller
 from tests.faults.observing import assert_unavailable
-from tests.servers import PATIENCE_SECONDS, wait_for
 
 
 @pytest.fixture(scope="module", autouse=True)

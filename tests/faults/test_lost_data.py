@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
+from harness.servers import wait_for
+from harness.topologies import Sentinels
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, metrics, select_degraded, wait_until_writable
-from tests.servers import wait_for
-from tests.topologies import Sentinels
 
 
 def come_back_with(redis, backup_file, *placements):

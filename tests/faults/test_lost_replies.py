@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.servers import wait_for
 from tests.caller import Caller
 from tests.faults.observing import assert_unavailable, wait_until_writable
-from tests.servers import wait_for
 
 # Only a command that stores selections, or a reward by decision id, names a block's key.
 WRITE = b":block:"

@@ -6,10 +6,10 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from adpick.errors import Unavailable
+from harness.servers import PATIENCE_SECONDS, RedisServer, free_port
+from harness.topologies import Cluster
 from tests.faults.linking import APPEND, linked
 from tests.proxy import Proxy
-from tests.servers import PATIENCE_SECONDS, RedisServer, free_port
-from tests.topologies import Cluster
 
 # One on each shard of a Cluster.
 KEYS = (b"{b}", b"{c}", b"{a}")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.servers import wait_for
 from tests.faults.observing import (
     assert_unavailable,
     metrics,
@@ -10,7 +11,6 @@ from tests.faults.observing import (
     wait_until_writable,
 )
 from tests.faults.outages import down, frozen, full, loading, read_only
-from tests.servers import wait_for
 
 
 @pytest.mark.parametrize("outage", [down, frozen, loading, read_only, full])

@@ -9,10 +9,10 @@ import pytest
 
 from adpick.errors import UnusableStore
 from adpick.store import check_store
+from harness.servers import RedisServer, wait_for
+from harness.topologies import Cluster, Sentinels
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, assert_unavailable, wait_until_writable
-from tests.servers import RedisServer, wait_for
-from tests.topologies import Cluster, Sentinels
 
 MANUAL = Path(__file__).parents[2] / "docs" / "operations.md"
 

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 import pytest
 
 from adpick.store.transport.agreement import Agreement, judge_sentinels
+from harness.servers import wait_for
+from harness.topologies import Sentinels
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, assert_unavailable, wait_until_writable
-from tests.servers import wait_for
-from tests.topologies import Sentinels
 
 
 @pytest.fixture

@@ -2,14 +2,15 @@
 
 import pytest
 
-from benchmarks import faults, soak
-from benchmarks.shifted_redis import find_libfaketime
+from benchmarks import soak
+from benchmarks.faults import kills
+from harness.shifted_redis import find_libfaketime
 
 
 @pytest.mark.skipif(not find_libfaketime(), reason="needs libfaketime")
 def test_counts_and_reports_equal_the_callers_log_after_kill_9s(needs_redis, tmp_path):
-    (first, second), diary = faults.run(tmp_path, decisions=4_000, kills=2, seed=0)
-    assert faults.faults_of(first) == faults.faults_of(second) == {}
+    (first, second), diary = kills.run(tmp_path, decisions=4_000, kills=2, seed=0)
+    assert kills.faults_of(first) == kills.faults_of(second) == {}
     assert first.report.unlogged == 0
     # The run met all that it is meant to.
     assert diary.dates("home") == diary.dates("article") == ["2024-04-06", "2024-04-07"]

@@ -1,10 +1,10 @@
 """Redis Sentinel."""
 
 from benchmarks import failover
+from harness.servers import wait_for
+from harness.topologies import Sentinels
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE
-from tests.servers import wait_for
-from tests.topologies import Sentinels
 
 
 def test_killing_the_primary_under_load_fails_no_select(security, start_service, tmp_path):

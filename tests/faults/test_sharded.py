@@ -9,9 +9,9 @@ import hiredis
 import pytest
 from redis.crc import key_slot
 
+from harness.servers import RedisServer
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, metrics
-from tests.servers import RedisServer
 
 
 class ShardingProxy(ThreadingTCPServer):

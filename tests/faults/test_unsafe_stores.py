@@ -10,9 +10,9 @@ import pytest
 from adpick.errors import UnusableStore
 from adpick.store import check_store
 from adpick.store.checks import FORMAT_VERSION
+from harness.servers import ADPICK, RedisServer, clean_environment, free_port
+from harness.topologies import Cluster, Security, Sentinels, lax_certificate
 from tests.proxy import Proxy
-from tests.servers import ADPICK, RedisServer, clean_environment, free_port
-from tests.topologies import Cluster, Security, Sentinels, lax_certificate
 
 
 async def refusal(url):

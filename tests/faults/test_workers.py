@@ -4,10 +4,10 @@ from collections import Counter
 
 import httpx
 
+from harness.servers import kill_all, wait_for
+from harness.topologies import Security
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, metrics, select_degraded, unanswered
-from tests.servers import kill_all, wait_for
-from tests.topologies import Security
 
 
 def test_sigterm_waits_for_redis_to_take_what_is_held(redis, home, start_service, connect):

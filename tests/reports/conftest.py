@@ -5,9 +5,9 @@ import pytest
 
 from adpick.serving.child_redis import find_redis_server
 from adpick.store import Store
+from harness.servers import RedisServer, Service
 from tests.caller import Caller
 from tests.reports.stored import zone_at_noon
-from tests.servers import RedisServer, Service
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,9 @@ from adpick.store.calls import Outdated
 from adpick.store.store import Edit
 from adpick.store.transport.link import Link
 from adpick_client import Client
+from harness.servers import wait_for
 from tests.caller import accepted
 from tests.reports.stored import plant_day, stored_days, today
-from tests.servers import wait_for
 
 
 def report(home, **params):

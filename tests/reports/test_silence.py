@@ -8,9 +8,9 @@ import pytest
 from adpick.reporting import silence
 from adpick.store.reports import SILENT
 from adpick.store.store import Edit
+from harness.servers import wait_for
 from tests.caller import Caller, accepted
 from tests.faults.observing import metrics
-from tests.servers import wait_for
 
 
 def silences(http):

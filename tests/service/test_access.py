@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 import httpx
 import pytest
 
-from tests.servers import Service
+from harness.servers import Service
 
 KEYS = {
     "ADPICK_API_KEY": "old-api-key, new-api-key, api-and-read-key",

@@ -2,7 +2,7 @@ from adpick.engine import admin
 from adpick.engine.engine import Engine
 from adpick.settings import Settings
 from adpick.store.writes import SelectionRun
-from tests.servers import wait_for
+from harness.servers import wait_for
 
 
 async def test_selections_written_after_their_window_leave_no_block(redis_server):

@@ -13,8 +13,8 @@ from adpick.choice.decision import Query
 from adpick.engine import admin
 from adpick.engine.engine import Engine
 from adpick.settings import Settings
+from harness.servers import wait_for
 from tests.caller import accepted
-from tests.servers import wait_for
 
 PATIENT = ("--redis-deadline-ms", "10000")
 MEMORY = "adpick:{home}:memory"

@@ -10,8 +10,8 @@ import pytest
 
 from adpick.cli import main
 from adpick.cli.serve import serve
+from harness.servers import ADPICK, PATIENCE_SECONDS, RedisServer, clean_environment, free_port
 from tests.faults.outages import loading
-from tests.servers import ADPICK, PATIENCE_SECONDS, RedisServer, clean_environment, free_port
 
 COMPOSE_FILE = Path(__file__).parents[2] / "docker-compose.yml"
 

@@ -13,7 +13,7 @@ import httpx
 import pytest
 import redis
 
-from tests.servers import is_running, kill_all, wait_for
+from harness.servers import is_running, kill_all, wait_for
 
 pytestmark = pytest.mark.usefixtures("needs_redis")
 

@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
+from harness.servers import wait_for
 from tests.faults.observing import metrics
-from tests.servers import wait_for
 
 
 @pytest.mark.parametrize("workers", ["1", "2"])

@@ -2,7 +2,7 @@
 
 import httpx
 
-from tests.servers import RedisServer
+from harness.servers import RedisServer
 
 
 def test_options_come_from_the_environment(start_service):

@@ -19,7 +19,7 @@ from adpick.api.bodies import Bodies
 from adpick.errors import Invalid
 from adpick.serving import protocol
 from adpick.settings import Settings
-from tests.servers import PATIENCE_SECONDS
+from harness.servers import PATIENCE_SECONDS
 
 UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"

@@ -17,7 +17,7 @@ from adpick.cli.serve import serve
 from adpick.serving import CannotServe
 from adpick.serving.address import Address
 from adpick.serving.child_redis import durable_redis, find_redis_server
-from tests.servers import ADPICK, PATIENCE_SECONDS, clean_environment, wait_for
+from harness.servers import ADPICK, PATIENCE_SECONDS, clean_environment, wait_for
 
 
 def refusal(*cli_args, env=None):

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from adpick.serving.throwaway import throwaway_service
-from tests.servers import clean_environment, is_running, wait_for
+from harness.servers import clean_environment, is_running, wait_for
 
 CALLER = """
 import sys

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.servers import ADPICK, clean_environment
 from tests.proxy import Proxy
-from tests.servers import ADPICK, clean_environment
 
 FOLDER = Path(__file__).parent
 FORMAT_1, FORMAT_2 = (json.loads((FOLDER / f"format_{n}.json").read_text()) for n in (1, 2))

@@ -7,8 +7,8 @@ import httpx
 import pytest
 from redis import RedisCluster, ResponseError
 
+from harness.topologies import Cluster
 from tests.caller import Caller
-from tests.topologies import Cluster
 from tests.upgrade.frozen import (
     FORMAT_1,
     PATIENT,

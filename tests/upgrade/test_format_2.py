@@ -8,9 +8,9 @@ import httpx
 import pytest
 from redis import RedisCluster
 
-from benchmarks.shifted_redis import ShiftedRedis, find_libfaketime
+from harness.shifted_redis import ShiftedRedis, find_libfaketime
+from harness.topologies import Cluster
 from tests.caller import Caller, accepted
-from tests.topologies import Cluster
 from tests.upgrade.frozen import (
     FORMAT_2,
     PATIENT,

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.servers import CHROMIUM_OFF_THE_NETWORK, PATIENCE_SECONDS
+from harness.servers import CHROMIUM_OFF_THE_NETWORK, PATIENCE_SECONDS
 
 
 # Not for the session: while Playwright runs, its event loop shuts out the async tests.

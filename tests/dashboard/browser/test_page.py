@@ -9,10 +9,10 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from harness.servers import clean_environment
 from tests.caller import Caller
 from tests.client.test_behind_nginx import prefixed  # noqa: F401
 from tests.dashboard.figures import button, earn, ids, numbers, row_of, update
-from tests.servers import clean_environment
 
 KEYS = {f"ADPICK_{role}_KEY": f"{role}-0123456789abcdef" for role in ("ADMIN", "API", "READ")}
 

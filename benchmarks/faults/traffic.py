@@ -14,8 +14,8 @@ import httpx
 import orjson
 import uvloop
 
-from benchmarks.connections import Connections
-from tests.servers import PATIENCE_SECONDS, wait_for
+from benchmarks.faults.connections import Connections
+from harness.servers import PATIENCE_SECONDS, wait_for
 
 ADS = [f"ad-{number}" for number in range(10)]
 _SELECTORS, _REWARDERS = 64, 32

@@ -21,10 +21,10 @@ import numpy as np
 from adpick.bandit.counts import Floats
 from adpick.simulation.player import MakePlayer
 from adpick.simulation.policies import POLICIES
-from benchmarks import regret_rows
-from benchmarks.plays import Result, play
-from benchmarks.regret_rows import BAD_RUN, ROWS, Row, scenario_of
-from benchmarks.rivals import Uncorrected, VowpalWabbit
+from benchmarks.regret import rows as regret_rows
+from benchmarks.regret.plays import Result, play
+from benchmarks.regret.rivals import Uncorrected, VowpalWabbit
+from benchmarks.regret.rows import BAD_RUN, ROWS, Row, scenario_of
 
 PLAYERS: dict[str, MakePlayer] = {
     **POLICIES,
@@ -175,7 +175,3 @@ def main(
                 benchmark.check_row(name, ROWS[name])
         benchmark.check_mean()
     sys.exit(0 if benchmark.passed else 1)
-
-
-if __name__ == "__main__":
-    main()

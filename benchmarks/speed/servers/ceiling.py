@@ -1,6 +1,6 @@
 """The ceiling: what uvicorn serves when the app does nothing.
 
-Usage: python -m benchmarks.ceiling LISTENER_FD
+Usage: python -m benchmarks.speed.servers.ceiling LISTENER_FD
 """
 
 import socket

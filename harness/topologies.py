@@ -15,7 +15,7 @@ import redis
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from adpick.serving.child_redis import find_redis_server
-from tests.servers import PATIENCE_SECONDS, RedisServer, free_port, wait_for
+from harness.servers import PATIENCE_SECONDS, RedisServer, free_port, wait_for
 
 HOST = "127.0.0.1"
 

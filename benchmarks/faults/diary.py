@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from benchmarks.traffic import ADS, Reward, Visitors, call
+from benchmarks.faults.traffic import ADS, Reward, Visitors, call
 
 PRICES = {ad: Decimal(101 + number) / 1_000 for number, ad in enumerate(ADS)}
 _WITHDRAWN_SHARE, _LATE_SHARE = 0.05, 0.02

@@ -1,6 +1,6 @@
 """Puts Redis some milliseconds away, by holding back each of its replies.
 
-Usage: python -m benchmarks.delay LISTENER_FD REDIS_PORT MILLISECONDS
+Usage: python -m benchmarks.speed.servers.delay LISTENER_FD REDIS_PORT MILLISECONDS
 """
 
 import asyncio

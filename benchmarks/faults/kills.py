@@ -16,10 +16,10 @@ import click
 import httpx
 import psutil
 
-from benchmarks.diary import PRICES, Comparison, Diary
-from benchmarks.shifted_redis import ShiftedRedis, find_libfaketime
-from benchmarks.traffic import ADS, Books, Outcome, Traffic, call, stored_rewards
-from tests.servers import Service, kill_all, wait_for
+from benchmarks.faults.diary import PRICES, Comparison, Diary
+from benchmarks.faults.traffic import ADS, Books, Outcome, Traffic, call, stored_rewards
+from harness.servers import Service, kill_all, wait_for
+from harness.shifted_redis import ShiftedRedis, find_libfaketime
 
 _ZONES = {"home": "America/Santiago", "article": "America/Sao_Paulo", "sidebar": "UTC"}
 _RESET, _DELETED = "sidebar", ("article", ADS[-1])
@@ -177,7 +177,3 @@ def main(decisions: int, kills: int, seed: int) -> None:
         click.echo(f"{name:24}{first[name]:14,}{second[name]:14,}")
     if any(faults := [*map(faults_of, nights)]):
         raise click.ClickException(f"The books differ: {faults}")
-
-
-if __name__ == "__main__":
-    main()

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal, NamedTuple
 
-from benchmarks import loads
-from benchmarks.loads import Load, with_fsync
-from benchmarks.stage import Figures, Target
+from benchmarks.speed import loads
+from benchmarks.speed.loads import Load, with_fsync
+from benchmarks.speed.stage import Figures, Target
 
 WORKER_MEGABYTES_LIMIT = 250
 

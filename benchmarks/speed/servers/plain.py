@@ -1,6 +1,6 @@
 """The baseline: Thompson sampling as an ordinary FastAPI service.
 
-Usage: python -m benchmarks.plain LISTENER_FD REDIS_URL
+Usage: python -m benchmarks.speed.servers.plain LISTENER_FD REDIS_URL
 """
 
 import random

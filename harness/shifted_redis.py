@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from unittest.mock import patch
 
-from tests.servers import RedisServer
+from harness.servers import RedisServer
 
 
 def find_libfaketime() -> Path | None:

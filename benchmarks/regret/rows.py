@@ -7,7 +7,7 @@ import numpy as np
 
 from adpick.simulation.built_in import BUILT_IN, troubled
 from adpick.simulation.scenario import Scenario
-from benchmarks.any_world import any_world
+from benchmarks.regret.any_world import any_world
 
 SEED = 2028
 # Over version 0.2.0's regret: in any row, and in the geometric mean of the rows.

@@ -15,10 +15,10 @@ import orjson
 import psutil
 
 from adpick.serving.address import url_of
-from benchmarks import plain
-from benchmarks.loads import Load, Placement, Setup, select_among_all
-from benchmarks.wrk import BenchmarkFailed, run_wrk
-from tests.servers import RedisServer, Service, wait_for
+from benchmarks.speed.loads import Load, Placement, Setup, select_among_all
+from benchmarks.speed.servers import plain
+from benchmarks.speed.wrk import BenchmarkFailed, run_wrk
+from harness.servers import RedisServer, Service, wait_for
 
 Target = Literal["adpick", "plain", "vowpal", "ceiling"]
 
@@ -46,7 +46,7 @@ class Stage:
         keys = {"ADPICK_API_KEY": self._api_key, "ADPICK_ADMIN_KEY": self.admin_key}
         self._processes, self._redis_url = processes, redis.url
         if setup.delay_ms:
-            delay = _helper("benchmarks.delay", str(redis.port), str(setup.delay_ms))
+            delay = _helper("benchmarks.speed.servers.delay", str(redis.port), str(setup.delay_ms))
             self._redis_url = processes.enter_context(delay)[0].replace("http", "redis")
         options = ("--redis-url", self._redis_url, "--workers", str(setup.workers))
         self._adpick = processes.enter_context(Service(folder, *options, env=keys))
@@ -57,7 +57,7 @@ class Stage:
     def measure(self, target: Target, load: Load, seconds: int) -> Figures:
         """One run, from the same counts every time unless the load has settled."""
         if target not in self._servers:
-            baseline = _helper(f"benchmarks.{target}", self._redis_url)
+            baseline = _helper(f"benchmarks.speed.servers.{target}", self._redis_url)
             self._servers[target] = self._processes.enter_context(baseline)
             _wait_until_answering(self._servers[target][0])
         if load.adds_ads:

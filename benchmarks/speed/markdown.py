@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import median
 
-from benchmarks.rows import WORKER_MEGABYTES_LIMIT, Goal, Row, Run, Samples
+from benchmarks.speed.rows import WORKER_MEGABYTES_LIMIT, Goal, Row, Run, Samples
 
 _COLUMNS = ["", "adpick", "baseline", "ratio", "range", "must reach", "aim", "Redis CPU a request"]
 

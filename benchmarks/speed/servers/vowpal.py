@@ -2,7 +2,7 @@
 
 It learns only from the requests to /reward, which spares it the misses that adpick learns from.
 
-Usage: python -m benchmarks.vowpal LISTENER_FD
+Usage: python -m benchmarks.speed.servers.vowpal LISTENER_FD
 """
 
 import random
@@ -12,8 +12,8 @@ import sys
 from fastapi import FastAPI
 
 from adpick.serving.workers import run_asgi
-from benchmarks.plain import RewardRequest, SelectRequest
-from benchmarks.rivals import new_workspace
+from benchmarks.regret.rivals import new_workspace
+from benchmarks.speed.servers.plain import RewardRequest, SelectRequest
 
 
 def create_app() -> FastAPI:

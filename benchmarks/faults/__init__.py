@@ -1,0 +1,1 @@
+"""Callers that keep their own log, and the faults that they are put through."""

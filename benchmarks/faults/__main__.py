@@ -1,0 +1,3 @@
+from benchmarks.faults.kills import main
+
+main()

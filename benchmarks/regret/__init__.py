@@ -1,0 +1,1 @@
+"""The clicks that each policy loses in simulated worlds."""

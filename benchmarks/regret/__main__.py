@@ -1,0 +1,3 @@
+from benchmarks.regret.limits import main
+
+main()

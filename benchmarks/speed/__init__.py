@@ -1,0 +1,1 @@
+"""Requests a second and latency, measured with wrk."""

@@ -1,0 +1,1 @@
+"""The servers that run beside adpick: its baselines, and a delay in front of Redis."""
