@@ -153,6 +153,7 @@ class AdStatistics(TypedDict):
     successes: int
     failures: int
     unanswered: int
+    reward: float
     mean: float
     interval: list[float]
     probability_best: float

@@ -1,6 +1,7 @@
 """The limits that callers can run into."""
 
 PLACEMENT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+ATTRIBUTE_NAME = r"^[A-Za-z][A-Za-z0-9_-]{0,31}$"
 BODY_BYTES = 1 << 20
 CANDIDATES = 10_000
 REWARDS_PER_BATCH = 1_000

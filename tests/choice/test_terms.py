@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from adpick.choice.decision import Query
-from adpick.choice.terms import end_ms, start_ms
 from adpick.definitions import Ad, Delivery
+from adpick.times import end_ms, start_ms
 from tests.choice.stage import NOW, Stage
 
 HOUR = 3_600_000

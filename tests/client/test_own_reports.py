@@ -2,7 +2,6 @@
 
 import csv
 import io
-from dataclasses import MISSING, fields
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from adpick.reporting import spreadsheet
-from adpick.reporting.daily import ReportRow
+from adpick.store.sums import Sums
 from adpick.transfer.layout import Layout
 from adpick.transfer.totals import read_totals
 from adpick_replay.tables.sources import Source
@@ -27,9 +26,8 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300)
 
 
 def report_of(ids):
-    zeros = {field.name: 0 for field in fields(ReportRow) if field.default is MISSING}
-    rows = (zeros | {"date": "2027-01-01", "ad": ad, "selections": 9} for ad in ids)
-    return spreadsheet.HEADER + spreadsheet.as_csv(ReportRow(**row) for row in rows)
+    rows = ({"date": "2027-01-01", "ad": ad, **Sums(9).figures()} for ad in ids)
+    return spreadsheet.HEADER + spreadsheet.as_csv(rows)
 
 
 def impressions_in(content):

@@ -7,8 +7,8 @@ from typing import Any
 
 from redis import Redis
 
-from adpick.choice.terms import day_of
 from adpick.store.keys import PlacementKeys
+from adpick.times import day_of
 
 
 def zone_at_noon() -> str:

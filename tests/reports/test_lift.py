@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from adpick.reporting import ratio as ratios
 from adpick.reporting.lift import describe_lift
 from adpick.reporting.ratio import Amounts, ratio
-from adpick.store.reports import Stratum, Sums
+from adpick.store.reports import Stratum
+from adpick.store.sums import Sums
 from benchmarks.lift import EVERYTHING, WORLDS, World, is_positive, misses, share_of_runs
 
 POLICY, HOLDOUT = Stratum("policy", 0.05, 0), Stratum("holdout", 0.05, 0)
@@ -34,8 +35,8 @@ def merged(key):
 
 def sums(selections, *rewards, price=1):
     """`rewards` are pairs of a count and an amount."""
-    parts = [(0, n, n * x, n * x * price, n * x**2, n * (x * price) ** 2) for n, x in rewards]
-    return Sums(*reduce(lambda a, b: map(add, a, b), parts, (selections, 0, 0, 0, 0, 0)))
+    parts = [(0, n, n * x, n * x * price, 0, n * x**2, n * (x * price) ** 2) for n, x in rewards]
+    return Sums(*reduce(lambda a, b: map(add, a, b), parts, Sums(selections)))
 
 
 @pytest.mark.parametrize("world", [World(), EVERYTHING], ids=["plain", "everything at once"])

@@ -10,7 +10,8 @@ from tests.reports.stored import plant_day, today
 # The service's own summing, without the HTTP and the duplicate marks that would take minutes.
 _CLICKS = b"""
 local day, clicks, price = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
-for _ = 1, clicks do add_to_reports({'0', 'a', 0, false, day, #KEYS}, 1, 1, price) end
+local click = {selections = 1, successes = 1, reward = 1, revenue = price}
+for _ = 1, clicks do add_to_reports({'0', 'a', 0, false, day, #KEYS}, 1, click) end
 save_all()
 """
 
@@ -21,7 +22,7 @@ def row(home):
 
 
 def test_millions_of_clicks_add_up_exactly(home, redis, zone):
-    counting = lua.Script("_keys", "_placement", "_records", "_counting").source
+    counting = lua.Script(*lua.COUNTING).source
     add_clicks = redis.register_script(counting + _CLICKS)
     place, day = PlacementKeys(home.name), today(zone)
     prices = ["0.07", "19.99", "0.0013", "1234.56"] * 25

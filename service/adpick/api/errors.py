@@ -9,7 +9,6 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from adpick import errors, limits
-from adpick.api.schemas.fields import ATTRIBUTE_NAME
 
 _STATUSES = {
     errors.NotFound: 404,
@@ -23,7 +22,7 @@ _MOST_FIELD_ERRORS = 10
 _PATTERNS_IN_WORDS = {
     limits.PLACEMENT_NAME: "A placement's name is 1 to 64 of A-Z, a-z, 0-9, '_', '.' and '-', "
     "and starts with a letter or a digit",
-    ATTRIBUTE_NAME: "An attribute's name is 1 to 32 of A-Z, a-z, 0-9, '_' and '-', "
+    limits.ATTRIBUTE_NAME: "An attribute's name is 1 to 32 of A-Z, a-z, 0-9, '_' and '-', "
     "and starts with a letter",
 }
 

@@ -6,9 +6,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from adpick import times
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
-from adpick.choice import terms
 from adpick.definitions import Ad, AdState, Delivery, PlacementSettings
 
 # The table has a line for each of these, and a column for each of the catalogue's rows. The days
@@ -59,8 +59,8 @@ class Catalogue:
         if calendar:
             self._day_span, days = range(0), self._table[_FIRST_DAY:_STARTS]
             distinct, which = np.unique(days[dated := ~np.isnan(days)], return_inverse=True)
-            times = [terms.day_start_ms(int(day), settings.timezone) for day in distinct]
-            self._table[_STARTS:][dated] = np.take(times, which)
+            starts = [times.day_start_ms(int(day), settings.timezone) for day in distinct]
+            self._table[_STARTS:][dated] = np.take(starts, which)
             self._refresh_since(*calendar)
 
     def put(self, row: int, ad: Ad) -> None:
@@ -82,11 +82,11 @@ class Catalogue:
             column[_BID] = ad.bid
             self._ads_with_bids += 1
         if ad.starts_at:
-            column[_FIRST_DAY] = terms.day_in(ad.starts_at)
-            column[_STARTS] = terms.start_ms(ad.starts_at, self.settings.timezone)
+            column[_FIRST_DAY] = times.day_in(ad.starts_at)
+            column[_STARTS] = times.start_ms(ad.starts_at, self.settings.timezone)
         if ad.ends_at:
-            column[_DAY_AFTER] = terms.day_in(ad.ends_at) + 1
-            column[_ENDS] = terms.end_ms(ad.ends_at, self.settings.timezone)
+            column[_DAY_AFTER] = times.day_in(ad.ends_at) + 1
+            column[_ENDS] = times.end_ms(ad.ends_at, self.settings.timezone)
         if ad.starts_at or ad.ends_at:
             self._steady_until = -math.inf
         if ad.max_selections is not None or ad.max_daily_selections is not None:
@@ -111,8 +111,8 @@ class Catalogue:
         """Days since 1970 in the placement's time zone."""
         if not self._day_span.start <= now_ms < self._day_span.stop:
             zone = self.settings.timezone
-            self._today = day = terms.day_of(now_ms, zone)
-            self._day_span = range(terms.day_start_ms(day, zone), terms.day_start_ms(day + 1, zone))
+            self._today = day = times.day_of(now_ms, zone)
+            self._day_span = range(times.day_start_ms(day, zone), times.day_start_ms(day + 1, zone))
         return self._today
 
     def state(self, row: int, now_ms: int) -> AdState:
@@ -183,14 +183,14 @@ class Catalogue:
         return self._table[_STARTS:] <= self._now_ms, self.day(self._now_ms)
 
     def _refresh_since(self, had_passed: NDArray[np.bool], earlier_day: int) -> None:
-        (passed, day), times = self._calendar(), self._table[_STARTS:]
+        (passed, day), edges = self._calendar(), self._table[_STARTS:]
         changed = set(np.flatnonzero((passed != had_passed).any(axis=0)).tolist())
         if day != earlier_day:
             changed.update(self.capped.intersection(self._deliveries))
         for row in changed:
             self._refresh(row)
-        self._steady_from = float(times[passed].max(initial=self._day_span.start))
-        self._steady_until = float(times[~passed].min(initial=self._day_span.stop))
+        self._steady_from = float(edges[passed].max(initial=self._day_span.start))
+        self._steady_until = float(edges[~passed].min(initial=self._day_span.stop))
 
     def _refresh(self, row: int) -> None:
         ad = self.ad(row)

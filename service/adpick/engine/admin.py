@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from adpick.bandit.models import model_class
-from adpick.choice.terms import day_of
 from adpick.clock import steady_ms
 from adpick.definitions import Ad, Delivery
 from adpick.engine.engine import Engine
@@ -24,6 +23,7 @@ from adpick.errors import NotFound, Unavailable, UnknownPlacement
 from adpick.store.calls import Outdated
 from adpick.store.records import Summary
 from adpick.store.store import Edit
+from adpick.times import day_of
 
 T = TypeVar("T")
 

@@ -100,6 +100,6 @@ def check_query(mirror: Mirror, model: Model, query: Query) -> None:
 
 def _unknown_attribute(mirror: Mirror, query: Query) -> Invalid | None:
     for name in query.context or ():
-        if name not in mirror.head.known_attributes:
+        if name not in mirror.head.settings.known_attributes:
             return Invalid(f"the placement has no attribute {name!a:.40}; name it in its context")
     return None

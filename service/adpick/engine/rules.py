@@ -5,12 +5,12 @@ from typing import Any
 
 from adpick import limits
 from adpick.bandit.models import model_class
-from adpick.choice.terms import end_ms, start_ms
 from adpick.definitions import Ad, PlacementSettings
 from adpick.engine.mirror import Mirror
 from adpick.engine.shares import check_shares
 from adpick.errors import Invalid
 from adpick.store.records import Head, with_defaults
+from adpick.times import end_ms, start_ms
 
 
 def settle_settings(
@@ -21,21 +21,15 @@ def settle_settings(
     changes = dict(wanted)
     if changes.get("context"):
         changes.setdefault("policy", "adaptive")
-        known = (*changes["context"], *(head.known_attributes if head else ()))
+        known = (*changes["context"], *given.get("known_attributes", ()))
         most = limits.ATTRIBUTES + limits.FORMER_ATTRIBUTES
         changes["known_attributes"] = tuple(dict.fromkeys(known))[:most]
-
-    def result() -> PlacementSettings:
-        merged = given | changes
-        merged.pop("known_attributes", None)
-        return with_defaults(merged)
-
-    if not model_class(result()).takes_amounts:
+    if not model_class(with_defaults(given | changes)).takes_amounts:
         if changes.get("noise_sd"):
             raise Invalid("noise_sd needs reward_model gaussian")
         changes["noise_sd"] = None
-    stored = given | {"known_attributes": head.known_attributes} if head else {}
-    return result(), {name: value for name, value in changes.items() if value != stored.get(name)}
+    changed = {name: value for name, value in changes.items() if value != given.get(name)}
+    return with_defaults(given | changes), changed
 
 
 def check_ads(

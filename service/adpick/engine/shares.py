@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adpick.choice.terms import end_ms, start_ms
 from adpick.clock import steady_ms
 from adpick.definitions import Ad
 from adpick.engine.mirror import Mirror, row_of
 from adpick.errors import Invalid
+from adpick.times import end_ms, start_ms
 
 _ROUNDING = 1e-9
 _MOST_NAMED = 10

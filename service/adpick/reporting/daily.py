@@ -4,29 +4,21 @@ import asyncio
 import heapq
 import sys
 from collections.abc import AsyncIterator, Hashable
-from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from adpick.clock import date_of
-from adpick.reporting.days import earnings, latest
+from adpick.reporting.days import latest
 from adpick.store.calls import PAGE
 from adpick.store.keys import PlacementKeys
 from adpick.store.reports import Calendar, Reports
+from adpick.store.sums import MEASURES
 
 _SORTED_DAYS_KEPT = 4
 
-
-@dataclass
-class ReportRow:
-    """`date` is in the placement's time zone. `revenue` sums reward × the price at selection."""
-
-    date: str
-    ad: str
-    selections: int
-    successes: int
-    reward: float
-    revenue: float
+# A row has the fields that it is split by, and then the measures.
+ReportRow: TypeAlias = dict[str, Any]
+COLUMNS = ("date", "ad", *MEASURES)
 
 
 class Contents(NamedTuple):
@@ -64,7 +56,7 @@ class Daily:
                 for first in range(0, len(ads), PAGE):
                     some = ads[first : first + PAGE]
                     found = await self._reports.sums_of_day(contents.calendar, day, some)
-                    yield [ReportRow(date, ad, *sums[:2], *earnings(sums)) for ad, sums in found]
+                    yield [{"date": date, "ad": ad, **sums.figures()} for ad, sums in found]
             offset = max(offset - length, 0)
 
     async def _ads(self, contents: Contents, day: int) -> tuple[bytes, ...]:

@@ -1,10 +1,9 @@
-"""The days that reports cover, and how their figures are written. A day counts from 1970."""
+"""The days that reports cover. A day counts from 1970."""
 
 from datetime import date
 
-from adpick.choice.terms import day_of
 from adpick.clock import day_number
-from adpick.store.reports import Sums
+from adpick.times import day_of
 
 
 def between(start: date | None, end: date | None) -> range:
@@ -19,13 +18,3 @@ def latest(count: int, now_ms: int, zone: str) -> range:
     """
     end = between(None, None).stop
     return range(day_of(now_ms, zone) - count + 1 if count else end, end)
-
-
-def earnings(sums: Sums) -> tuple[float, float]:
-    """The reward and the revenue, without the last digit's noise: 3 × 0.1 is written 0.3."""
-    return _tidy(sums.reward), _tidy(sums.revenue)
-
-
-def _tidy(amount: float) -> float:
-    tidy = float(f"{amount:.15g}")
-    return int(tidy) if tidy.is_integer() and abs(tidy) < 2**53 else tidy

@@ -4,13 +4,13 @@ import asyncio
 from heapq import nsmallest
 from weakref import WeakKeyDictionary
 
-from adpick.choice.terms import day_of
 from adpick.engine.engine import Engine, attempt
 from adpick.engine.lane import Lane
 from adpick.engine.placement import Placement
 from adpick.reporting.recorder import Recorder
 from adpick.reporting.silence import note_silence
 from adpick.reporting.trimming import trim
+from adpick.times import day_of
 
 _TURN_SECONDS = 2.0
 _PLACEMENTS_PER_TURN = 32

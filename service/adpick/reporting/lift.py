@@ -9,10 +9,10 @@ from typing import Any
 from adpick.bandit.models import model_class
 from adpick.clock import date_of
 from adpick.definitions import PlacementSettings
-from adpick.reporting.days import earnings
 from adpick.reporting.ratio import Amounts, Untold, ratio
 from adpick.store.keys import PlacementKeys
-from adpick.store.reports import Reports, Stratum, Sums
+from adpick.store.reports import Reports, Stratum
+from adpick.store.sums import Sums
 
 
 async def measure_lift(
@@ -53,8 +53,8 @@ def describe_lift(
 
     reply: dict[str, Any] = {}
     for group, sums in totals.items():
-        reward, revenue = earnings(sums)
-        reply[group] = {"selections": sums.selections, "reward": reward, "revenue": revenue}
+        reply[group] = sums.figures()
+        del reply[group]["successes"]
     reasons = [obstacle] if obstacle else []
     for prefix, measure, amounts in (("", "reward", rewards), ("revenue_", "revenue", revenues)):
         lift = interval = None

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from msgspec import structs
 
 from adpick.bandit.counts import Ints
 from adpick.bandit.models import model_class
 from adpick.choice.catalogue import Catalogue
+from adpick.definitions import public_values
 from adpick.reporting.best import probability_best
 from adpick.reporting.rough import rough_slots
 from adpick.reporting.snapshot import Snapshot
@@ -37,16 +36,15 @@ def describe_placement(summary: Summary) -> dict[str, Any]:
     takes_amounts = model_class(summary.settings).takes_amounts
     reward = summary.amount if takes_amounts else summary.totals.successes
     totals = {"total": summary.ads, "totals": summary.totals._asdict(), "reward": reward}
-    return {"name": summary.name} | asdict(summary.settings) | totals
+    return {"name": summary.name} | public_values(summary.settings) | totals
 
 
 def describe_ad(catalogue: Catalogue, row: int, now_ms: int) -> dict[str, Any]:
     ad, delivery = catalogue.ad(row), catalogue.delivery(row)
-    fields = structs.asdict(ad)
-    del fields["number"]
-    prior = {"successes": fields.pop("prior_successes"), "failures": fields.pop("prior_failures")}
-    return fields | {
-        "prior": prior,
+    return {
+        "id": ad.id,
+        **public_values(ad),
+        "prior": {"successes": ad.prior_successes, "failures": ad.prior_failures},
         "state": catalogue.state(row, now_ms),
         "delivered": None if ad.max_selections is None else delivery.total,
         "delivered_today": None

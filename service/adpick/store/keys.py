@@ -8,11 +8,11 @@ FORMAT = b"adpick:format"
 PLACEMENTS = b"adpick:placements"
 STREAMS = b"adpick:streams"
 
-# In the order of scripts/_keys.lua, after the guard.
-_PARTS = (
-    *(b"head", b"ads", b"counts", b"changes", b"numbers", b"free", b"joined", b"blocks"),
-    *(b"history", b"caps", b"days", b"lift", b"memory"),
-    *(b"journal", b"journal:older", b"new_values", b"new_values:older"),
+# Every script gets the guard and then these, and knows `journal:older` as `journal_older_key`.
+PARTS = (
+    *("head", "ads", "counts", "changes", "numbers", "free", "joined", "blocks"),
+    *("history", "caps", "days", "lift", "memory"),
+    *("journal", "journal:older", "new_values", "new_values:older"),
 )
 
 
@@ -22,7 +22,7 @@ class PlacementKeys:
         # The hash tag keeps a placement on one shard. A name cannot hold a brace, and ad ids,
         # which can, never appear in a key.
         self.guard = f"adpick:{{{name}}}".encode()
-        self.all = (self.guard, *map(self.part, _PARTS))
+        self.all = (self.guard, *(self.part(part.encode()) for part in PARTS))
 
     def part(self, name: bytes) -> bytes:
         return b"%s:%s" % (self.guard, name)

@@ -1,19 +1,44 @@
 """The Lua scripts, one an operation, each joined to the shared parts that it uses."""
 
+from collections.abc import Mapping
 from hashlib import sha1
 from importlib.resources import files
+
+from adpick.store import keys, sums
+from adpick.store.records import AD_FIELDS
+
+
+def _table(name: str, indexes: Mapping[str, int]) -> str:
+    """Lua counts from 1."""
+    entries = ", ".join(f"{field} = {index + 1}" for field, index in indexes.items())
+    return f"local {name} = {{{entries}}}\n"
+
+
+_KEY_NAMES = [f"{part.replace(':', '_')}_key" for part in ("guard", *keys.PARTS)]
+# These parts have no file: they tell Lua of layouts that are declared in Python.
+_DECLARATIONS = {
+    "KEYS": f"local FIXED_KEYS = {len(_KEY_NAMES)}\n"
+    f"local {', '.join(_KEY_NAMES)} = unpack(KEYS, 1, FIXED_KEYS)",
+    "AD": _table("AD", {field: at for at, field in enumerate(("version", *AD_FIELDS))}),
+    "SUMS": _table("MEASURES", sums.MEASURES)
+    + _table("REMAINDERS", sums.REMAINDERS)
+    + _table("SQUARES", sums.SQUARES),
+}
 
 
 class Script:
     def __init__(self, *parts: str) -> None:
         folder = files("adpick.store") / "scripts"
-        self.source = b"\n".join((folder / f"{part}.lua").read_bytes() for part in parts)
+        texts = (
+            _DECLARATIONS.get(part) or (folder / f"{part}.lua").read_text("utf-8") for part in parts
+        )
+        self.source = "\n".join(texts).encode()
         self.sha = sha1(self.source, usedforsecurity=False).hexdigest().encode()
 
 
-_PLACEMENT = ("_keys", "_placement")
-_CATALOGUE = (*_PLACEMENT, "_records", "_catalogue")
-_COUNTING = (*_PLACEMENT, "_records", "_blocks", "_counting")
+_PLACEMENT = ("KEYS", "_placement")
+_CATALOGUE = (*_PLACEMENT, "_records", "AD", "_ads", "_catalogue")
+COUNTING = (*_PLACEMENT, "_records", "_blocks", "SUMS", "_counting")
 
 COUNT_ROWS = Script(*_PLACEMENT, "count_rows")
 DELETE_AD = Script(*_CATALOGUE, "delete_ad")
@@ -24,7 +49,7 @@ IDLE_ADS = Script(*_CATALOGUE, "idle_ads")
 JOIN = Script(*_CATALOGUE, "join")
 LIST_DAYS = Script(*_PLACEMENT, "list_days")
 LIST_SILENT = Script("list_silent")
-MIGRATE = Script("_keys", "migrate")
+MIGRATE = Script("KEYS", "migrate")
 NOTE_SILENCE = Script(*_PLACEMENT, "_records", "note_silence")
 PROBE = Script("probe")
 READ_DAY = Script(*_PLACEMENT, "read_day")
@@ -33,8 +58,8 @@ READ_JOURNAL = Script(*_PLACEMENT, "_journal", "read_journal")
 READ_LIFT = Script(*_PLACEMENT, "read_lift")
 READ_MEMORY = Script(*_PLACEMENT, "read_memory")
 RESET = Script(*_PLACEMENT, "_records", "_journal", "reset")
-REWARD = Script(*_COUNTING, "reward")
+REWARD = Script(*COUNTING, "AD", "_ads", "reward")
 SAVE_MEMORY = Script(*_PLACEMENT, "_journal", "save_memory")
 SAVE_READING = Script(*_PLACEMENT, "_history", "save_reading")
 SUMMARISE = Script(*_PLACEMENT, "summarise")
-SYNC = Script(*_COUNTING, "sync")
+SYNC = Script(*COUNTING, "sync")

@@ -71,8 +71,6 @@ class Head(NamedTuple):
     revision: str
     given: dict[str, Any]
     settings: PlacementSettings
-    # Those that `context` names, and those that it named before.
-    known_attributes: tuple[str, ...]
 
     @classmethod
     def parse(cls, flat: list[bytes]) -> "Head":
@@ -87,7 +85,6 @@ class Head(NamedTuple):
             stored["revision"],
             given,
             with_defaults(given),
-            _names(stored.get("known_attributes", "")),
         )
 
 

@@ -13,31 +13,12 @@ from adpick.store.calls import PAGE, Outdated, call
 from adpick.store.keys import PlacementKeys
 from adpick.store.readings import RESOLUTIONS, RING_SIZE, Reading, Ring
 from adpick.store.records import Head
+from adpick.store.sums import Sums
 from adpick.store.transport.link import Link
 
 # The placements whose successes seem to have stopped, by how many are missing.
 SILENT = b"adpick:silent"
 _DAYS_DROPPED_AT_ONCE = 10
-
-
-class Sums(NamedTuple):
-    """Only the lift keeps the squares."""
-
-    selections: int = 0
-    successes: int = 0
-    reward: float = 0
-    revenue: float = 0
-    reward_squares: float = 0
-    revenue_squares: float = 0
-
-    @classmethod
-    def parse(cls, record: bytes) -> "Sums":
-        """See scripts/_counting.lua for the layout."""
-        numbers = orjson.loads(record)
-        if len(numbers) > 1:
-            left_out_by_rounding = numbers.pop(4)
-            numbers[3] += left_out_by_rounding
-        return cls(*numbers)
 
 
 class Stratum(NamedTuple):

@@ -13,7 +13,7 @@ from adpick.store.counting import Counting
 from adpick.store.directory import Directory
 from adpick.store.keys import PlacementKeys
 from adpick.store.memories import Memories
-from adpick.store.records import AD_FIELDS, EPOCH_BYTES, Head, Summary, Totals, as_text
+from adpick.store.records import EPOCH_BYTES, Head, Summary, Totals, as_text
 from adpick.store.reports import Reports
 from adpick.store.transport.link import Link
 
@@ -125,7 +125,6 @@ class Store:
         for page, creates_ads in pages:
             request = {
                 "settings": {},
-                "fields": AD_FIELDS,
                 "ids": [ad for ad, _ in page],
                 "changes": [as_text(changes) for _, changes in page],
                 "creates_ads": creates_ads,

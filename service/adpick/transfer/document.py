@@ -14,17 +14,20 @@ from adpick.errors import Invalid
 from adpick.transfer import placement_name
 from adpick.transfer.placements import Wanted, read_whole
 from adpick_client import Client
-from adpick_client.messages import Ad, AdChanges, AdStatistics, Placement, PlacementSettings
+from adpick_client.messages import Ad, AdStatistics, Placement, PlacementSettings
 from adpick_replay.tables.rows import FileError
 
 FORMAT = 1
-# Only these are copied, so that nothing else that a service reports can end up in a file.
-_SETTINGS = list(PlacementSettings.__annotations__)
-_AD_FIELDS = ["id", *AdChanges.__annotations__]
 
 
 def export_lines(client: Client, names: list[str], with_counts: bool) -> Iterator[str]:
     """The document, with a line for each ad so that two of them compare well."""
+    # Slow to load, and reports do not need it.
+    from adpick import definitions
+
+    # Only these are copied, so that nothing else that a service reports can end up in a file.
+    setting_names = ["name", *definitions.public_fields(definitions.PlacementSettings)]
+    ad_fields = ["id", *definitions.public_fields(definitions.Ad), "prior"]
     yield f'{{"adpick_export": {FORMAT}, "placements": ['
     counts_of: dict[str, int] = {}
     for number, name in enumerate(names, 1):
@@ -32,11 +35,11 @@ def export_lines(client: Client, names: list[str], with_counts: bool) -> Iterato
         now = datetime.now(UTC)
         placement = read_whole(client, name)
         today = now.astimezone(ZoneInfo(placement["timezone"])).date().isoformat()
-        settings = _pick(placement, ["name", *_SETTINGS])
+        settings = _pick(placement, setting_names)
         yield f' {json.dumps(settings).removesuffix("}")}, "ads": ['
         ads = sorted(placement["ads"], key=lambda ad: ad["id"])
         for count, ad in enumerate(ads, 1):
-            fields = _pick(ad, _AD_FIELDS)
+            fields = _pick(ad, ad_fields)
             if with_counts and placement["reward_model"] == "bernoulli":
                 fields["prior"] = _prior_with_counts(ad, placement)
                 counts_of[name] = placement["started"]

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from tqdm import tqdm
 
-from adpick import definitions, limits
+from adpick import limits
 from adpick.errors import Invalid
 from adpick.transfer import TransferError
 from adpick_client import AdpickError, Client, Refused, Unavailable
@@ -79,7 +79,8 @@ def plan_for(client: Client, wanted: Wanted, pause_others: bool) -> Plan:
 
 def _check_shares(wanted: Wanted, present: Placement | None) -> None:
     """An ad that has used up its cap, here or where the file was made, holds no share."""
-    # Slow to load, and reports do not need it.
+    # Slow to load, and reports do not need them.
+    from adpick import definitions
     from adpick.engine.shares import check_shares
 
     delivered = {ad["id"]: ad["delivered"] or 0 for ad in present["ads"]} if present else {}

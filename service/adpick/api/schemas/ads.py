@@ -7,19 +7,11 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 from typing_extensions import TypedDict
 
 from adpick import limits
-from adpick.api.schemas.fields import AdId, Bid, Update, optional, strict
-from adpick.choice.terms import day_of, start_ms
+from adpick.api.schemas.fields import AdId, Update, optional, reply_of, strict, update_of
 from adpick.clock import day_number, steady_ms
-from adpick.definitions import AdState, Delivery, Status
+from adpick.definitions import Ad, AdState, Cap, Delivery
+from adpick.times import day_of
 
-
-def _is_a_time(text: str) -> str:
-    start_ms(text, "UTC")
-    return text
-
-
-Time = Annotated[str, Field(max_length=64, examples=["2027-03-01"]), AfterValidator(_is_a_time)]
-Cap = Annotated[int, Field(ge=0, le=10**15)]
 PriorCount = Annotated[float, Field(ge=0, le=limits.PRIOR_COUNT)]
 
 
@@ -63,23 +55,13 @@ class Used(Update):
     on_date: Cap
 
 
-class AdUpdate(Update):
+class AdUpdate(update_of(Ad)):  # type: ignore[misc]
     """What is left out keeps its value, and null removes a bid or a term."""
 
     model_config = strict({"status": "active", "bid": 0.4})
 
-    status: Status = optional("A paused ad is never chosen, but its rewards still count.")
-    bid: Bid | None = optional("The ad's own bid.")
     prior: Prior = optional("Replaces the ad's prior.")
-    starts_at: Time | None = optional("RFC 3339 with an offset, or a date in `timezone`.")
-    ends_at: Time | None = optional("Like `starts_at`. A date includes that day.")
-    max_selections: Cap | None = optional("The most selections, counting those so far.")
-    max_daily_selections: Cap | None = optional("The most selections a day, in `timezone`.")
     used: Used = optional("Raises what counts against the caps to at least this.")
-    min_share: Annotated[float, Field(ge=0, le=1)] | None = optional(
-        "The least share that it gets of the requests for which it is eligible. "
-        "The shares of ads that could serve at the same moment add up to at most 1."
-    )
 
     def changes(self) -> dict[str, Any]:
         """By the names of `definitions.Ad`, but for `used`."""
@@ -109,18 +91,11 @@ class PriorReply(TypedDict):
     failures: float
 
 
-class AdReply(TypedDict):
+class AdReply(reply_of(Ad)):  # type: ignore[misc]
     """`delivered` and `delivered_today` count against the caps, and are null without them."""
 
     id: str
-    status: Status
     state: AdState
-    bid: float | None
     prior: PriorReply
-    starts_at: str | None
-    ends_at: str | None
-    min_share: float | None
-    max_selections: int | None
-    max_daily_selections: int | None
     delivered: int | None
     delivered_today: int | None

@@ -1,25 +1,25 @@
 """The parts that requests are made of."""
 
 from collections.abc import Collection
-from importlib.resources import files
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     GetPydanticSchema,
     WithJsonSchema,
     WrapValidator,
+    create_model,
     model_validator,
 )
 from pydantic_core import core_schema
+from typing_extensions import TypedDict
 
 from adpick import limits
+from adpick.definitions import public_fields
 from adpick.errors import Invalid
 
-ATTRIBUTE_NAME = r"^[A-Za-z][A-Za-z0-9_-]{0,31}$"
 _CONTROL = r"\x00-\x1f\x7f-\x9f"
 # No control characters, and neither `.` nor `..`, which HTTP clients rewrite in a path.
 _AD_PATTERN = rf"^(?:\.?[^.{_CONTROL}]|\.\.[^{_CONTROL}])[^{_CONTROL}]*$"
@@ -51,30 +51,16 @@ AdId = Annotated[
     ),
 ]
 PlacementName = Annotated[str, Field(pattern=limits.PLACEMENT_NAME)]
-Bid = Annotated[float, Field(gt=0)]
 # OpenAPI names the type, but the value comes through as it was sent, for the route to validate.
 UNCHECKED = WrapValidator(lambda value, _validate: value)
 
 
-# tzdata's list, since a machine's own has names such as `localtime` that differ between replicas.
-# `Factory` is its placeholder for no zone. JavaScript's Intl refuses both.
-_TIME_ZONES = frozenset(files("tzdata").joinpath("zones").read_text().split()) - {"Factory"}
-
-
-def _known_time_zone(name: str) -> str:
-    if name not in _TIME_ZONES:
-        raise ValueError(f"{name!a:.60} is not an IANA time zone, such as Europe/Berlin or UTC")
-    return name
-
-
-TimeZone = Annotated[str, AfterValidator(_known_time_zone)]
-
-
-def optional(description: str, **constraints: Any) -> Any:
+def optional(description: str = "", **constraints: Any) -> Any:
     """A field that is None when left out, but that a caller may not set to null."""
+    if description:
+        constraints["description"] = description
     return Field(
         default=None,
-        description=description,
         json_schema_extra=lambda schema: schema.pop("default", None),  # type: ignore[arg-type]
         **constraints,
     )
@@ -104,3 +90,15 @@ class Update(BaseModel):
     def _has_few_fields(cls, body: object) -> object:
         refuse_unknown_fields(body, cls.model_fields)
         return body
+
+
+def update_of(definition: type) -> Any:
+    """A base class with the definition's public fields, each of which may be left out."""
+    fields: Any = {name: (hint, optional()) for name, hint in public_fields(definition).items()}
+    return create_model(definition.__name__, __base__=Update, **fields)
+
+
+def reply_of(definition: type) -> Any:
+    """A base class with the definition's public fields, without their checks."""
+    types = get_type_hints(definition)
+    return TypedDict("Reply", {name: types[name] for name in public_fields(definition)})  # type: ignore[operator]

@@ -5,8 +5,9 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from adpick.api.schemas.ads import AdReply
+from adpick.api.schemas.fields import reply_of
 from adpick.choice.decision import Reason
-from adpick.definitions import Policy, RewardModel, Unanswered
+from adpick.definitions import PlacementSettings
 
 
 class LeaderReply(TypedDict):
@@ -101,20 +102,10 @@ class TotalsReply(TypedDict):
     failures: int
 
 
-class PlacementReply(TypedDict):
+class PlacementReply(reply_of(PlacementSettings)):  # type: ignore[misc]
     """`total` is the number of ads, `totals` the sum of their counts, and `reward` of rewards."""
 
     name: str
-    policy: Policy
-    reward_model: RewardModel
-    noise_sd: float | None
-    unanswered: Unanswered
-    reward_window_seconds: int
-    default_bid: float | None
-    context: list[str]
-    timezone: str
-    holdout: float
-    report_days: int
     total: int
     totals: TotalsReply
     reward: float

@@ -1,8 +1,22 @@
 """What the report and lift routes answer, as OpenAPI describes it."""
 
+from typing import Any
+
 from typing_extensions import TypedDict
 
-from adpick.reporting.daily import ReportRow
+from adpick.store.sums import MEASURES, Sums
+
+
+def _measures(*left_out: str) -> Any:
+    types = {name: Sums.__annotations__[name] for name in MEASURES if name not in left_out}
+    return TypedDict("Measures", types)  # type: ignore[operator]
+
+
+class ReportRow(_measures()):  # type: ignore[misc]
+    """`date` is in the placement's time zone. `revenue` sums reward × the price at selection."""
+
+    date: str
+    ad: str
 
 
 class ReportReply(TypedDict):
@@ -12,10 +26,8 @@ class ReportReply(TypedDict):
     rows: list[ReportRow]
 
 
-class GroupTotals(TypedDict):
-    selections: int
-    reward: float
-    revenue: float
+class GroupTotals(_measures("successes")):  # type: ignore[misc]
+    pass
 
 
 class LiftReply(TypedDict):

@@ -1,17 +1,7 @@
--- Adds and removes ads. An ad's record is tab-separated text, its version and then AD_FIELDS of
--- records.py, of which those after the id may be missing.
+-- Adds and removes ads.
 -- An ad's number is a generation followed by a five-digit row. Rows are reused; numbers never.
-local AD_VERSION, AD_ID, AD_CAP, AD_DAILY_CAP = 1, 6, 10, 11
 local ROWS = 100000
 local IDLE_MS = 30 * 86400 * 1000
-
-local function load_ad(number)
-  local ad = {}
-  for field in string.gmatch(redis.call('HGET', ads_key, number) .. '\t', '([^\t]*)\t') do
-    ad[#ad + 1] = field
-  end
-  return ad
-end
 
 local function drop_caps(number)
   if has_caps and redis.call('HDEL', caps_key, number) == 1 and redis.call('HLEN', caps_key) == 0 then
@@ -28,21 +18,22 @@ local function stamp_ad(number, old_version, kept)
 end
 
 local function save_ad(number, ad)
-  stamp_ad(number, ad[AD_VERSION], true)
-  ad[AD_VERSION] = whole(version)
+  stamp_ad(number, ad[AD.version], true)
+  ad[AD.version] = whole(version)
+  for _, place in pairs(AD) do ad[place] = ad[place] or '' end
   redis.call('HSET', ads_key, number, (string.gsub(table.concat(ad, '\t'), '\t+$', '')))
 end
 
 local function remove_ad(number)
   local ad, counts, total = load_ad(number), load_counts(number), load_counts('total')
-  stamp_ad(number, ad[AD_VERSION], false)
+  stamp_ad(number, ad[AD.version], false)
   for field = VERSION, FAILURES do total[field] = total[field] - counts[field] end
   total[VERSION] = total[VERSION] % DIGEST_MODULUS
   total[AMOUNT] = total[SUCCESSES] > 0 and total[AMOUNT] - counts[SUCCESSES] * counts[MEAN] or 0
   redis.call('HSET', counts_key, 'total', encode_counts(total))
   redis.call('HDEL', counts_key, number)
   redis.call('HDEL', ads_key, number)
-  redis.call('HDEL', numbers_key, ad[AD_ID])
+  redis.call('HDEL', numbers_key, ad[AD.id])
   redis.call('ZREM', changes_key, number)
   redis.call('ZREM', joined_key, number)
   redis.call('RPUSH', free_key, number)
@@ -58,7 +49,7 @@ local function create_ad(id)
     generation = math.max(generation, (predecessor - row) / ROWS + 1)
   end
   local number = whole(generation * ROWS + row)
-  save_ad(number, {0, 'active', '', '0', '0', id})
+  save_ad(number, {[AD.version] = 0, [AD.id] = id})
   redis.call('HSET', numbers_key, id, number)
   return number
 end

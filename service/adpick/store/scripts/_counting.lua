@@ -57,9 +57,15 @@ local function add_to_caps(cell, selections, is_new, selected_ms)
   save_caps(cell[NUMBER], caps)
 end
 
--- Sums are selections, successes, reward, revenue, the revenue that rounding has left out so far,
--- and the squares of reward and of revenue. Only the lift keeps the squares.
-local function add_to_sums(key, field, selections, reward, revenue)
+-- An event is a table of what it adds to each of the measures of sums.py.
+local A_SELECTION = {selections = 1}
+
+local function add_to_sum(sum, at, amount)
+  for gap = #sum + 1, at do sum[gap] = 0 end
+  sum[at] = sum[at] + amount
+end
+
+local function add_to_sums(key, field, times, event)
   sums[key] = sums[key] or {}
   local sum = sums[key][field]
   if not sum then
@@ -67,24 +73,29 @@ local function add_to_sums(key, field, selections, reward, revenue)
     sum = cjson.decode(record or '[0]')
     sum.is_new, sums[key][field] = not record, sum
   end
-  sum[1] = sum[1] + selections
-  if reward == 0 then return end
-  for gap = #sum + 1, key == lift_key and 7 or 5 do sum[gap] = 0 end
-  -- Kahan's summation, so that millions of small prices add up to the cent.
-  local owed, before = revenue + sum[5], sum[4]
-  sum[2], sum[3], sum[4] = sum[2] + 1, sum[3] + reward, before + owed
-  sum[5] = owed - (sum[4] - before)
-  if key == lift_key then sum[6], sum[7] = sum[6] + reward ^ 2, sum[7] + revenue ^ 2 end
+  for measure, amount in pairs(event) do
+    local at, remainder_at = MEASURES[measure], REMAINDERS[measure]
+    -- Kahan's summation, so that millions of small prices add up to the cent.
+    local before, owed = sum[at] or 0, times * amount + (sum[remainder_at] or 0)
+    add_to_sum(sum, at, owed)
+    if remainder_at then
+      add_to_sum(sum, remainder_at, 0)
+      sum[remainder_at] = owed - (sum[at] - before)
+    end
+    if key == lift_key and SQUARES[measure] then
+      add_to_sum(sum, SQUARES[measure], times * amount ^ 2)
+    end
+  end
 end
 
-local function add_to_reports(cell, selections, reward, revenue)
-  if selections == 0 and reward == 0 then return end
+local function add_to_reports(cell, times, event)
+  if times == 0 then return end
   if cell[REPORT_KEY] then
     local key = KEYS[cell[REPORT_KEY]]
-    add_to_sums(key, cell[ID], selections, reward, revenue)
+    add_to_sums(key, cell[ID], times, event)
     if sums[key][cell[ID]].is_new then redis.call('ZADD', days_key, whole(cell[CELL_DAY]), key) end
   end
-  if cell[LIFT_FIELD] then add_to_sums(lift_key, cell[LIFT_FIELD], selections, reward, revenue) end
+  if cell[LIFT_FIELD] then add_to_sums(lift_key, cell[LIFT_FIELD], times, event) end
 end
 
 -- `described` is a journal's event without its last three bytes; see bandit/journal.py.

@@ -1,8 +1,8 @@
 -- The journal's events and its new values are each a queue of bytes, in two strings. Writers append
 -- to the newer. A field beside the memory's pages says how much of the older has been reviewed.
 -- Once all of it has, the newer takes its name, so no step copies what is still unread.
-local EVENTS = {newer = journal_key, older = older_journal_key, field = 'events_read'}
-local NEW_VALUES = {newer = new_values_key, older = older_new_values_key, field = 'new_values_read'}
+local EVENTS = {newer = journal_key, older = journal_older_key, field = 'events_read'}
+local NEW_VALUES = {newer = new_values_key, older = new_values_older_key, field = 'new_values_read'}
 
 local function reviewed_bytes(queue)
   return tonumber(redis.call('HGET', memory_key, queue.field) or 0)

@@ -1,4 +1,5 @@
 -- Runs ahead of every placement script: the format, the clock and the placement's head.
+-- lua.py declares the keys, such as `head_key`, and the layouts AD and MEASURES.
 -- Redis does not roll back a script that fails, so each script refuses before it writes.
 
 local FORMAT = '3'

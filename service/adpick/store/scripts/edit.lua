@@ -52,9 +52,9 @@ local function raise_used(caps, total, day, on_day)
 end
 
 local function set_caps(number, ad, used)
-  local caps, cap, daily_cap = load_caps(number), tonumber(ad[AD_CAP]), tonumber(ad[AD_DAILY_CAP])
+  local caps, cap, daily_cap = load_caps(number), tonumber(ad[AD.max_selections]), tonumber(ad[AD.max_daily_selections])
   if not (cap or daily_cap or used or (caps and caps[USED] ~= NONE)) then return end
-  caps = caps or caps_from_report(number, ad[AD_ID])
+  caps = caps or caps_from_report(number, ad[AD.id])
   if caps[USED] == NONE then caps[USED] = load_counts(number)[SELECTIONS] end
   if used then raise_used(caps, unpack(cjson.decode('[' .. used .. ']'))) end
   caps[CAP], caps[DAILY_CAP] = cap or NONE, daily_cap or NONE
@@ -65,9 +65,7 @@ for at, number in ipairs(numbers) do
   local changes = edit.changes[at]
   if number and next(changes) then
     local ad = load_ad(number)
-    for place, name in ipairs(edit.fields) do
-      ad[place + 1] = changes[name] or ad[place + 1] or ''
-    end
+    for name, place in pairs(AD) do ad[place] = changes[name] or ad[place] end
     save_ad(number, ad)
     redis.call('ZREM', joined_key, number)
     set_caps(number, ad, changes.used)

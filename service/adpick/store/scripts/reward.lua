@@ -11,14 +11,9 @@ if not epoch then return 'no_placement' end
 if known_revision ~= revision then return 'outdated' end
 
 local ads = {}
--- Returns the ad's id and its own bid, or nothing if it has been deleted.
 local function ad_of(number)
-  if not ads[number] then
-    local record = redis.call('HGET', ads_key, number) or ''
-    local bid, id = string.match(record, '^%d+\t%a+\t([^\t]*)\t[^\t]+\t[^\t]+\t([^\t]+)')
-    ads[number] = {id, tonumber(bid or '')}
-  end
-  return ads[number][1], ads[number][2]
+  ads[number] = ads[number] or load_ad(number) or {}
+  return ads[number]
 end
 
 local function has_unanswered(counts)
@@ -32,7 +27,8 @@ local function count(cell, described, price, selections, value, replaces_zero)
   add_to_counts(cell, selections, successes, failures)
   add_to_caps(cell, selections, cell.is_by_ad, cell[SELECTED_MS])
   local revenue = math.max(math.min(reward * price, most_revenue), -most_revenue)
-  add_to_reports(cell, selections, reward, revenue)
+  add_to_reports(cell, selections, A_SELECTION)
+  add_to_reports(cell, successes, {successes = 1, reward = reward, revenue = revenue})
   if described ~= '' then add_to_journal(described, selections, successes, failures) end
   if keeps_amounts and reward ~= 0 then
     -- Welford's update: a sum of squares would cancel to noise over billions of rewards.
@@ -57,13 +53,13 @@ local function reward_ad(described, value, id)
   if numbers[id] == nil then
     numbers[id] = redis.call('HGET', numbers_key, id)
     -- Such a reward's group is unknown, so the day's lift cannot be told.
-    if numbers[id] then add_to_sums(lift_key, whole(today[1]) .. ' by_ad', 1, 0, 0) end
+    if numbers[id] then add_to_sums(lift_key, whole(today[1]) .. ' by_ad', 1, A_SELECTION) end
   end
   local number = numbers[id]
   if not number then return 'u' end
   -- A description begins with the ad's number, which the worker may not know.
   if described ~= '' then described = eight_bytes(tonumber(number)) .. string.sub(described, 9) end
-  local _, bid = ad_of(number)
+  local bid = tonumber(ad_of(number)[AD.bid])
   -- Until a second slot is filled, the click was in the first, which would otherwise be rated
   -- too low for good. A model with a journal must know that it came without its context.
   if has_slots == nil then has_slots = redis.call('HEXISTS', head_key, 'has_slots') == 1 end
@@ -79,7 +75,7 @@ local function reward_decision(described, value, cell, price, block, index, expi
   local block_key, offset = KEYS[block], state_offset(index)
   -- Judged by the clock that expires the block, so no reward outlives its duplicate mark.
   if now_ms >= expires_ms then return 'e' end
-  cell[ID] = ad_of(cell[NUMBER])
+  cell[ID] = ad_of(cell[NUMBER])[AD.id]
   if not cell[ID] then return 'u' end
   if dropped[block] == nil then
     dropped[block] = redis.call('EXISTS', block_key) == 0 and is_listed(block_key)

@@ -48,7 +48,7 @@ local function count_selections(from, sign, applies)
   for pick, selections in pairs(tally) do
     local cell = cells[pick]
     -- A selection was shown even if its ad has since been deleted, or its placement reset.
-    add_to_reports(cell, selections, 0, 0)
+    add_to_reports(cell, selections, A_SELECTION)
     add_to_caps(cell, selections, sign > 0, drawn_ms)
     if its_epoch == epoch and counts_of(cell[NUMBER]) then
       add_to_counts(cell, selections, 0, 0)

@@ -1,9 +1,10 @@
-"""The times in an ad's terms, and a placement's days."""
+"""Times as operators write them, and a placement's days."""
 
 import math
 import re
 from datetime import date, datetime, time
 from functools import lru_cache
+from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 from adpick.clock import date_of, day_number
@@ -11,6 +12,20 @@ from adpick.clock import date_of, day_number
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"[T ]\d\d:\d\d:\d\d(\.\d+)?"
 _OFFSET = r"(Z|[+-]\d\d:[0-5]\d)"
+# tzdata's list, since a machine's own has names such as `localtime` that differ between replicas.
+# `Factory` is its placeholder for no zone. JavaScript's Intl refuses both.
+_TIME_ZONES = frozenset(files("tzdata").joinpath("zones").read_text().split()) - {"Factory"}
+
+
+def checked_time_zone(name: str) -> str:
+    if name not in _TIME_ZONES:
+        raise ValueError(f"{name!a:.60} is not an IANA time zone, such as Europe/Berlin or UTC")
+    return name
+
+
+def checked_time(text: str) -> str:
+    start_ms(text, "UTC")
+    return text
 
 
 def start_ms(text: str, zone: str | ZoneInfo) -> int:

@@ -1,0 +1,32 @@
+"""The client installs alone, so it names the service's fields again. They must agree."""
+
+import pytest
+
+from adpick.api.schemas import ads, replies, report_replies, requests, updates
+from adpick_client import messages
+
+
+@pytest.mark.parametrize(
+    ("known", "accepted", "other"),
+    [
+        (messages.AdChanges, ads.AdUpdate, set()),
+        (messages.PlacementSettings, updates.PlacementUpdate, {"ads", "pause_others"}),
+        (messages.SelectRequest, requests.SelectRequest, set()),
+    ],
+)
+def test_the_client_can_send_every_field(known, accepted, other):
+    assert known.__annotations__.keys() == accepted.model_fields.keys() - other
+
+
+@pytest.mark.parametrize(
+    ("known", "sent"),
+    [
+        (messages.AdStatistics, replies.AdStatistics),
+        (messages.PlacementSummary, replies.PlacementReply),
+        (messages.ReportRow, report_replies.ReportRow),
+        (messages.GroupTotals, report_replies.GroupTotals),
+        (messages.Lift, report_replies.LiftReply),
+    ],
+)
+def test_the_client_knows_every_field_of_a_reply(known, sent):
+    assert known.__annotations__.keys() == sent.__annotations__.keys()
