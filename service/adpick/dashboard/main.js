@@ -1,12 +1,12 @@
 // Picks the view that the address names, and says when its figures cannot be trusted.
 
-import { fromAddress } from "./address.js";
-import { key, Refusal } from "./api.js";
-import { find, guardClicks, keepingStill, setText } from "./dom.js";
-import { clock } from "./format.js";
-import { listView } from "./list-view.js";
-import { placementView } from "./placement-view.js";
-import { startPolling } from "./poller.js";
+import { fromAddress } from "./data/address.js";
+import { key, Refusal } from "./data/api.js";
+import { startPolling } from "./data/poller.js";
+import { clock } from "./text/format.js";
+import { listView } from "./views/list.js";
+import { placementView } from "./views/placement.js";
+import { find, guardClicks, keepingStill, setText } from "./widgets/dom.js";
 
 const name = fromAddress("placement");
 const view = name ? placementView(name, () => refresh()) : listView(() => refresh());

@@ -56,7 +56,7 @@ def test_on_a_phone_ids_are_whole_and_buttons_are_in_reach(home, open_home):
     assert not is_cut("html, .id, .tiles dd, #ads .scrolls, #ads button")
     labels = page.evaluate(
         """async (ids) => {
-          const { shorten } = await import("./static/format.js");
+          const { shorten } = await import("./static/text/format.js");
           return ids.map((id) => shorten(id, ids));
         }""",
         [*twins, *long, f"{'long' * 30}a", f"{'long' * 30}b"],

@@ -1,7 +1,7 @@
 // The histogram of selections, which is also the charts' legend.
 
-import { element, find, setText, showRows } from "./dom.js";
-import { count, counted, share } from "./format.js";
+import { count, counted, share } from "../text/format.js";
+import { element, find, setText, showRows } from "../widgets/dom.js";
 
 export function showBars({ leaders, total, totals }, looks, pick) {
   const bars = leaders.map(({ id, selections }) => ({ id, label: id, selections }));

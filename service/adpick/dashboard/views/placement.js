@@ -1,22 +1,22 @@
 // One placement's page. The overview brings most figures; the lift and audiences come less often.
 
+import { adTable } from "../ads/table.js";
+import { curveChart } from "../charts/curves.js";
+import { Looks, onThemeChange } from "../charts/looks.js";
+import { choiceFromAddress, toAddress } from "../data/address.js";
+import { read } from "../data/api.js";
+import { occasional } from "../data/poller.js";
+import { showAudiences } from "../panels/audiences.js";
+import { showBars } from "../panels/bars.js";
+import { isNew, showGettingStarted } from "../panels/getting-started.js";
+import { historyPanel } from "../panels/history.js";
+import { showLift } from "../panels/lift.js";
+import { reportPanel } from "../panels/report.js";
+import { showSlots } from "../panels/slots.js";
+import { showTiles } from "../panels/tiles.js";
+import { counted, MODELS } from "../text/format.js";
+import { find, keepingStill, setText } from "../widgets/dom.js";
 import { actionsOn } from "./actions.js";
-import { adTable } from "./ad-table.js";
-import { choiceFromAddress, toAddress } from "./address.js";
-import { read } from "./api.js";
-import { showAudiences } from "./audiences.js";
-import { showBars } from "./bars.js";
-import { curveChart } from "./curve-chart.js";
-import { find, keepingStill, setText } from "./dom.js";
-import { counted, MODELS } from "./format.js";
-import { isNew, showGettingStarted } from "./getting-started.js";
-import { historyPanel } from "./history-panel.js";
-import { showLift } from "./lift.js";
-import { Looks, onThemeChange } from "./looks.js";
-import { occasional } from "./poller.js";
-import { reportPanel } from "./report.js";
-import { showSlots } from "./slots.js";
-import { showTiles } from "./tiles.js";
 
 function describeSettings({ total, policy, reward_model, unanswered, default_bid }) {
   return [

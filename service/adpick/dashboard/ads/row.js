@@ -1,7 +1,7 @@
 // One ad's row: its figures, its terms and its buttons.
 
-import { element, setEnabled, setText } from "./dom.js";
-import { chance, count, NONE, observedRate, share, typedNumber, typedPercent } from "./format.js";
+import { chance, count, NONE, observedRate, share, typedNumber, typedPercent } from "../text/format.js";
+import { element, setEnabled, setText } from "../widgets/dom.js";
 
 // A second press within this time belongs to the first.
 const SHORTEST_PRESS_MS = 500;

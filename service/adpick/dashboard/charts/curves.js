@@ -1,8 +1,8 @@
 // The leaders' posterior curves.
 
+import { shorten } from "../text/format.js";
+import { find, setText } from "../widgets/dom.js";
 import { axis, chart } from "./chart.js";
-import { find, setText } from "./dom.js";
-import { shorten } from "./format.js";
 
 const HOW_TO_READ = "Narrower is surer. Heights are compressed to keep wide curves visible.";
 

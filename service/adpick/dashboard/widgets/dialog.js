@@ -1,8 +1,8 @@
 // The one dialog. It asks, shows that it is at work, and stays open until the outcome is known.
 
-import { Refusal } from "./api.js";
+import { Refusal } from "../data/api.js";
+import { Mistake } from "../text/typed.js";
 import { element, find, setEnabled, setText } from "./dom.js";
-import { Mistake } from "./typed.js";
 
 const dialog = find("#dialog");
 const form = dialog.querySelector("form");

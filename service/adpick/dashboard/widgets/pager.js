@@ -1,8 +1,8 @@
 // Previous and Next under a table, with the range that it shows.
 
-import { fromAddress } from "./address.js";
+import { fromAddress } from "../data/address.js";
+import { count } from "../text/format.js";
 import { element, setEnabled, setText } from "./dom.js";
-import { count } from "./format.js";
 
 export function pageFromAddress() {
   return /^[1-9]\d{0,5}$/.test(fromAddress("page")) ? Number(fromAddress("page")) : 1;

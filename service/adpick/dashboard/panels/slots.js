@@ -1,6 +1,6 @@
 // How much each slot of the page is clicked.
 
-import { element, find, setText, showRows } from "./dom.js";
+import { element, find, setText, showRows } from "../widgets/dom.js";
 
 export function showSlots({ slot_factors: factors, slot_factors_rough: rough }) {
   find("#slots").hidden = factors.length < 2;

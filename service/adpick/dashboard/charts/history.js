@@ -1,8 +1,8 @@
 // Share of traffic and rate, with one step for each period.
 
+import { MODELS } from "../text/format.js";
+import { element, find } from "../widgets/dom.js";
 import { axis, chart } from "./chart.js";
-import { element, find } from "./dom.js";
-import { MODELS } from "./format.js";
 import { themeColour } from "./looks.js";
 
 const FEWEST_STEPS = 12;

@@ -1,7 +1,7 @@
 // The headline figures that come with the overview.
 
-import { find, setText } from "./dom.js";
-import { chance, count, counted, inSentence, moment, NONE } from "./format.js";
+import { chance, count, counted, inSentence, moment, NONE } from "../text/format.js";
+import { find, setText } from "../widgets/dom.js";
 
 const FEWEST_SUCCESSES = 5;
 const LONGEST_HEADLINE = 24;

@@ -1,11 +1,11 @@
 // The list of placements, a page at a time.
 
-import { placementAddress, toAddress } from "./address.js";
-import { call } from "./api.js";
-import { element, find, setCells, showRows } from "./dom.js";
-import { count, MODELS, observedRate } from "./format.js";
-import { isNew, showGettingStarted } from "./getting-started.js";
-import { lastPage, offsetOf, pageFromAddress, pager } from "./pager.js";
+import { placementAddress, toAddress } from "../data/address.js";
+import { call } from "../data/api.js";
+import { isNew, showGettingStarted } from "../panels/getting-started.js";
+import { count, MODELS, observedRate } from "../text/format.js";
+import { element, find, setCells, showRows } from "../widgets/dom.js";
+import { lastPage, offsetOf, pageFromAddress, pager } from "../widgets/pager.js";
 
 const PAGE_SIZE = 50;
 const FIRST_PLACEMENT = { name: "home", total: 0, totals: { selections: 0 } };

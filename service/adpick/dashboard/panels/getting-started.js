@@ -1,7 +1,7 @@
 // The commands that take a placement from nothing to its first click.
 
-import { key, placementPath } from "./api.js";
-import { find, setText } from "./dom.js";
+import { key, placementPath } from "../data/api.js";
+import { find, setText } from "../widgets/dom.js";
 
 // With more than this, the traffic is real, and a made-up click would be out of place.
 const MOST_TRIAL_SELECTIONS = 100;

@@ -1,7 +1,7 @@
 // Which attributes of the context matter, and which ad leads for each of their values.
 
-import { element, find, setCells, setText, showRows } from "./dom.js";
-import { MODELS, NONE, share } from "./format.js";
+import { MODELS, NONE, share } from "../text/format.js";
+import { element, find, setCells, setText, showRows } from "../widgets/dom.js";
 
 const VALUES_AT_FIRST = 5;
 // An attribute's importance is a spread in log odds: 0.1 is about 10% of a small click rate.

@@ -1,10 +1,10 @@
 // What an operator can change. Each action says how it went, and all but a reset can be undone.
 
-import { call, placementPath, update } from "./api.js";
-import { ask, describeFailure } from "./dialog.js";
-import { inSentence, typedNumber, typedPercent } from "./format.js";
-import { announce } from "./outcome.js";
-import { percentage, price, wholeNumber } from "./typed.js";
+import { call, placementPath, update } from "../data/api.js";
+import { inSentence, typedNumber, typedPercent } from "../text/format.js";
+import { percentage, price, wholeNumber } from "../text/typed.js";
+import { announce } from "../widgets/announcement.js";
+import { ask, describeFailure } from "../widgets/dialog.js";
 
 const SUGGESTED_HOLDOUT = "5";
 const SAVE = { verb: "Save", doing: "Saving…" };

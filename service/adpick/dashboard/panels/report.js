@@ -1,10 +1,10 @@
 // The daily report for a range of dates. It is fetched only when it is asked for.
 
-import { download, placementPath, read } from "./api.js";
-import { element, find, setCells, setEnabled, setText } from "./dom.js";
-import { count, counted, dateIn, money } from "./format.js";
+import { download, placementPath, read } from "../data/api.js";
+import { count, counted, dateIn, money } from "../text/format.js";
+import { element, find, setCells, setEnabled, setText } from "../widgets/dom.js";
+import { offsetOf, pager } from "../widgets/pager.js";
 import { describeLift, wasMeasured } from "./lift.js";
-import { offsetOf, pager } from "./pager.js";
 
 const PAGE_SIZE = 25;
 const USUAL_DAYS = 7;

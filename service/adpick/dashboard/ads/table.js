@@ -3,10 +3,10 @@
 // While the table is in view its rows stay where they are and only their figures change, since a
 // row that moved would take a click that was meant for another.
 
-import { adRow, columnTitles } from "./ad-row.js";
-import { choiceFromAddress, fromAddress, toAddress } from "./address.js";
-import { find, setText, showRows } from "./dom.js";
-import { lastPage, offsetOf, pageFromAddress, pager } from "./pager.js";
+import { choiceFromAddress, fromAddress, toAddress } from "../data/address.js";
+import { find, setText, showRows } from "../widgets/dom.js";
+import { lastPage, offsetOf, pageFromAddress, pager } from "../widgets/pager.js";
+import { adRow, columnTitles } from "./row.js";
 
 const PAGE_SIZE = 25;
 const TYPING_PAUSE_MS = 250;

@@ -1,8 +1,8 @@
 // The "Over time" panel: two charts, and the same figures in words and as a table.
 
-import { element, find, setCells, setText, showRows } from "./dom.js";
-import { count, counted, inSentence, moment, NONE, share } from "./format.js";
-import { historyCharts } from "./history-charts.js";
+import { historyCharts } from "../charts/history.js";
+import { count, counted, inSentence, moment, NONE, share } from "../text/format.js";
+import { element, find, setCells, setText, showRows } from "../widgets/dom.js";
 
 const ADS_IN_READOUT = 3;
 

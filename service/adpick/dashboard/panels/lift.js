@@ -1,7 +1,7 @@
 // The measured lift over even rotation.
 
-import { find, setText } from "./dom.js";
-import { counted, NONE, signedPercent, typedPercent } from "./format.js";
+import { counted, NONE, signedPercent, typedPercent } from "../text/format.js";
+import { find, setText } from "../widgets/dom.js";
 
 // With prices the policy aims at revenue, and may rightly give up clicks for it.
 function measures(reply, model) {
