@@ -15,13 +15,10 @@ let shownAt = null;
 
 function warn(message) {
   const age = shownAt ? ` The figures below are from ${clock(shownAt)}.` : "";
-  setText(find("#trouble"), message ? message + age : "");
+  setText("#trouble", message ? message + age : "");
   find("#trouble").hidden = !message;
   document.body.classList.toggle("stale", Boolean(message));
-  setText(
-    find("#freshness"),
-    message ? "Not updating" : shownAt ? `Updated ${clock(shownAt)}` : "",
-  );
+  setText("#freshness", message ? "Not updating" : shownAt ? `Updated ${clock(shownAt)}` : "");
 }
 
 function hideFigures() {

@@ -1,9 +1,17 @@
 // One ad's row: its figures, its terms and its buttons.
 
-import { chance, count, NONE, observedRate, share, typedNumber, typedPercent } from "../text/format.js";
-import { element, setEnabled, setText } from "../widgets/dom.js";
+import {
+  chance,
+  count,
+  NONE,
+  observedRate,
+  share,
+  typedNumber,
+  typedPercent,
+} from "../text/format.js";
+import { element, rowHeader, setEnabled, setText, span } from "../widgets/dom.js";
 
-// A second press within this time belongs to the first.
+// Pause and Resume stay off for at least this long, so that a double click does not undo itself.
 const SHORTEST_PRESS_MS = 500;
 
 // By the `data-column` of each header.
@@ -31,8 +39,8 @@ function figures(ad, { model, hasEstimates, unanswered }) {
 }
 
 function describeTerms(ad, { requests }) {
-  const delivery = (delivered, cap, span) =>
-    cap !== null && `${count(delivered)} of ${count(cap)} ${span}`;
+  const delivery = (delivered, cap, period) =>
+    cap !== null && `${count(delivered)} of ${count(cap)} ${period}`;
   const shownIn = requests
     ? `, in ${share(Math.min(ad.selections / requests, 1))} of all requests`
     : "";
@@ -50,7 +58,6 @@ function describeTerms(ad, { requests }) {
 export function adRow(id, actions) {
   let ad, placement;
   let doing = null;
-  const span = (className, ...children) => element("span", { className }, ...children);
   const [swatch, state, terms, plainBid] = ["swatch", "state", "terms muted", "reading"].map(
     (className) => span(className),
   );
@@ -71,7 +78,7 @@ export function adRow(id, actions) {
   const row = element(
     "tr",
     {},
-    element("th", { scope: "row" }, span("name", swatch, span("id", id)), terms),
+    rowHeader(span("name", swatch, span("id", id)), terms),
     ...cells,
     element("td", { className: "standing" }, state),
     bidCell,

@@ -76,10 +76,8 @@ export function adTable(actions, refresh) {
     const holding = !asked && (inView || body.matches(":focus-within"));
     shown = holding ? inPlace(kept, sorted) : sorted;
     asked = false;
-    sortAgain.classList.toggle(
-      "needless",
-      String(shown.map((ad) => ad.number)) === String(numbers),
-    );
+    const isSorted = String(shown.map((ad) => ad.number)) === String(numbers);
+    sortAgain.classList.toggle("needless", isSorted);
     showPager(query.page, matching, "No ad matches.");
   }
 
@@ -88,15 +86,12 @@ export function adTable(actions, refresh) {
       const header = find(`#ads thead [data-column="${column}"]`);
       setText(header.firstElementChild ?? header, title);
     }
-    for (const header of headers) {
-      if (header.dataset.sort === query.sort)
-        header.setAttribute("aria-sort", `${query.order}ending`);
-      else header.removeAttribute("aria-sort");
-    }
+    for (const header of headers)
+      header.ariaSort = header.dataset.sort === query.sort ? `${query.order}ending` : null;
     const audiences = placement.context.length ? ", over all audiences" : "";
     const slots = placement.slot_factors.length > 1 ? " Estimates are for the first slot." : "";
     setText(
-      find("#ranking"),
+      "#ranking",
       `The chance ranks the serving ads by ${placement.ranking}${audiences}. It leaves out the bids and candidates that come with requests, so traffic may rightly go to other ads.${slots}`,
     );
     showRows(body, shown, {

@@ -28,8 +28,10 @@ export function chart(box) {
     () => (pointer = { left: plot.cursor.left, top: plot.cursor.top }),
   );
 
-  return function draw({ labels = [], onCursor, ...options }, data) {
+  return function draw({ series, labels = [], onCursor, ...options }, data) {
     plot?.destroy();
+    // uPlot's first series is the x axis.
+    options.series = [{}, ...series.map((style) => ({ ...style, points: { show: false } }))];
     const cursor = {
       show: Boolean(onCursor),
       y: false,

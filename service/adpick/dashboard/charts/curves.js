@@ -17,9 +17,9 @@ export function curveChart() {
   const draw = chart(find("#curves"));
 
   return function show({ leaders, axis: [low, high], model, hasEstimates }, looks) {
-    setText(find("#curves-title"), `Where each ad's true ${model.rateName.toLowerCase()} lies`);
+    setText("#curves-title", `Where each ad's true ${model.rateName.toLowerCase()} lies`);
     find("#curves").hidden = !hasEstimates;
-    setText(find("#curves-note"), hasEstimates ? HOW_TO_READ : "Nothing has been earned yet.");
+    setText("#curves-note", hasEstimates ? HOW_TO_READ : "Nothing has been earned yet.");
     if (!hasEstimates) return;
     const ids = leaders.map(({ id }) => id);
     const margin = (high - low) * 0.03;
@@ -29,15 +29,7 @@ export function curveChart() {
     const tallest = Math.max(...curves.map(({ top }) => top.y)) || 1;
     const series = curves.map(({ id }) => {
       const { colour, wash, dash } = looks.of(id);
-      return {
-        stroke: colour,
-        fill: wash,
-        dash,
-        width: 2,
-        spanGaps: true,
-        pxAlign: 0,
-        points: { show: false },
-      };
+      return { stroke: colour, fill: wash, dash, width: 2, spanGaps: true, pxAlign: 0 };
     });
     draw(
       {
@@ -50,7 +42,7 @@ export function curveChart() {
           axis({ size: 26, space: 70, values: (_, ticks) => ticks.map(model.tick) }),
           { show: false },
         ],
-        series: [{}, ...series],
+        series,
         labels: named.map(({ id, top }) => ({ text: shorten(id, ids), ...top })),
       },
       uPlot.join(curves.map(({ values, heights }) => [values, heights])),

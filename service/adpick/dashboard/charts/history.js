@@ -1,7 +1,7 @@
 // Share of traffic and rate, with one step for each period.
 
 import { MODELS } from "../text/format.js";
-import { element, find } from "../widgets/dom.js";
+import { element, find, span } from "../widgets/dom.js";
 import { axis, chart } from "./chart.js";
 import { themeColour } from "./looks.js";
 
@@ -37,9 +37,9 @@ function sharesOptions({ ads }, steps, looks) {
     return [...period.ads.map((ad) => (below += ad?.share ?? 0)), 1];
   });
   const paths = uPlot.paths.bars({ align: 1, size: [0.92, Infinity], gap: 0 });
-  // Tallest first, each over a blank that hides the one behind it.
+  // The bars are drawn tallest first. Faded patterns are translucent, so each gets a backing.
   const layers = ids.map((id, at) => ({ id, tops: stacked.map((tops) => tops[at]) })).reverse();
-  const bar = (fill) => ({ fill, paths, width: 0, points: { show: false } });
+  const bar = (fill) => ({ fill, paths, width: 0 });
   return {
     series: layers.flatMap(({ id }) => [bar(themeColour("card")), bar(looks.of(id).pattern)]),
     columns: layers.flatMap(({ tops }) => [tops, tops]),
@@ -62,7 +62,7 @@ function showKey(lines) {
     pen.moveTo(0, sample.height / 2);
     pen.lineTo(sample.width, sample.height / 2);
     pen.stroke();
-    return element("span", { className: "id" }, sample, text);
+    return span("id", sample, text);
   });
   find("#rates-key").replaceChildren(...entries);
 }
@@ -95,13 +95,7 @@ function ratesOptions({ ads, resolution }, steps, looks, model) {
   const [low, high] = [Math.min(0, ...rates), Math.max(0, ...rates)];
   const top = high + (high - low) * 0.1 || 0.01;
   return {
-    series: lines.map(({ stroke, dash, width }) => ({
-      stroke,
-      dash,
-      width,
-      paths: stepPaths,
-      points: { show: false },
-    })),
+    series: lines.map(({ stroke, dash, width }) => ({ stroke, dash, width, paths: stepPaths })),
     columns: lines.map((line) => line.rates),
     range: [low * 1.1, clicks ? Math.min(top, 1) : top],
     tick: model.tick,
@@ -112,29 +106,27 @@ function ratesOptions({ ads, resolution }, steps, looks, model) {
 function stepPaths(plot, series) {
   const stroke = new Path2D();
   const [times, rates] = [plot.data[0], plot.data[series]];
+  const x = (at) => plot.valToPos(times[at], "x", true);
   rates.forEach((rate, at) => {
     if (rate === null) return;
     const y = plot.valToPos(rate, "y", true);
-    stroke[at && rates[at - 1] !== null ? "lineTo" : "moveTo"](
-      plot.valToPos(times[at], "x", true),
-      y,
-    );
-    stroke.lineTo(plot.valToPos(times[at + 1], "x", true), y);
+    if (at && rates[at - 1] !== null) stroke.lineTo(x(at), y);
+    else stroke.moveTo(x(at), y);
+    stroke.lineTo(x(at + 1), y);
   });
   return { stroke };
 }
 
-// `point` hears of the period under the pointer, or of null.
-export function historyCharts(point) {
+// Calls `onHover` with the period under the pointer, or with null if it had no traffic.
+export function historyCharts(onHover) {
   const [drawShares, drawRates] = [chart(find("#shares")), chart(find("#rates"))];
 
   return function show(history, model, looks) {
     const { times, steps } = timeline(history);
     const onCursor = (plot) => {
-      const step = Math.floor(
-        (plot.posToVal(plot.cursor.left, "x") - times[0]) / history.resolution,
-      );
-      if (plot.cursor.left >= 0) point(steps[step] ?? null);
+      const time = plot.posToVal(plot.cursor.left, "x");
+      const step = Math.floor((time - times[0]) / history.resolution);
+      if (plot.cursor.left >= 0) onHover(steps[step] ?? null);
     };
     const plot = (draw, { series, columns, range, tick }) => {
       const axes = [
@@ -142,10 +134,7 @@ export function historyCharts(point) {
         axis({ size: 52, space: 36, values: (_, ticks) => ticks.map(tick) }),
       ];
       const scales = { x: { range: [times[0], times.at(-1)] }, y: { range } };
-      draw({ axes, scales, series: [{}, ...series], padding: [10, 30, 0, 0], onCursor }, [
-        times,
-        ...columns,
-      ]);
+      draw({ axes, scales, series, padding: [10, 30, 0, 0], onCursor }, [times, ...columns]);
     };
     plot(drawShares, sharesOptions(history, steps, looks));
     plot(drawRates, ratesOptions(history, steps, looks, model));

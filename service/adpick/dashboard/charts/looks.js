@@ -1,37 +1,19 @@
 // Gives each leading ad a colour, a hatching and a dash, so that colour is never the only cue.
 
+import { element } from "../widgets/dom.js";
+
 const TILE = 8;
-// Strokes across a tile, as [x1, y1, x2, y2].
-const RISING = [
-  [0, 8, 8, 0],
-  [-1, 1, 1, -1],
-  [7, 9, 9, 7],
-];
-const FALLING = [
-  [0, 0, 8, 8],
-  [-1, 7, 1, 9],
-  [7, -1, 9, 1],
-];
-const LEVEL = [[0, 4, 8, 4]];
-const UPRIGHT = [[4, 0, 4, 8]];
-const HATCHINGS = [
-  [],
-  RISING,
-  [[3, 4, 5, 4]],
-  FALLING,
-  LEVEL,
-  [...RISING, ...FALLING],
-  UPRIGHT,
-  [...LEVEL, ...UPRIGHT],
-  [
-    [1, 6, 4, 2],
-    [4, 2, 7, 6],
-  ],
-  [
-    [0, 2, 4, 2],
-    [4, 6, 8, 6],
-  ],
-];
+// Strokes across a tile, as SVG paths. The diagonals also cross the corners, so that tiles join.
+const RISING = "M0,8 L8,0 M-1,1 L1,-1 M7,9 L9,7";
+const FALLING = "M0,0 L8,8 M-1,7 L1,9 M7,-1 L9,1";
+const LEVEL = "M0,4 H8";
+const UPRIGHT = "M4,0 V8";
+const DOTS = "M3,4 H5";
+const PEAKS = "M1,6 L4,2 M4,2 L7,6";
+const BRICKS = "M0,2 H4 M4,6 H8";
+const MESH = RISING + FALLING;
+const GRID = LEVEL + UPRIGHT;
+const HATCHINGS = ["", RISING, DOTS, FALLING, LEVEL, MESH, UPRIGHT, GRID, PEAKS, BRICKS];
 const DASHES = [[], [8, 3], [2, 3], [9, 3, 2, 3], [4, 4]];
 
 const darkness = matchMedia("(prefers-color-scheme: dark)");
@@ -43,18 +25,14 @@ export const themeColour = (name) =>
 
 function makeLook(colourName, hatching, dash, faded) {
   const size = Math.round(TILE * devicePixelRatio);
-  const tile = Object.assign(document.createElement("canvas"), { width: size, height: size });
+  const tile = element("canvas", { width: size, height: size });
   const pen = tile.getContext("2d");
   const colour = themeColour(colourName) + (faded ? "38" : "");
   pen.scale(size / TILE, size / TILE);
   pen.fillStyle = colour;
   pen.fillRect(0, 0, TILE, TILE);
   pen.strokeStyle = `${themeColour("card")}99`;
-  for (const [x1, y1, x2, y2] of hatching) {
-    pen.moveTo(x1, y1);
-    pen.lineTo(x2, y2);
-  }
-  pen.stroke();
+  pen.stroke(new Path2D(hatching));
   return {
     colour,
     wash: themeColour(colourName) + (faded ? "00" : "14"),
@@ -75,10 +53,8 @@ export class Looks {
     if (!ids.includes(this.picked)) this.picked = null;
     for (const id of ids.filter((id) => !this.#places.has(id))) {
       const taken = [...this.#places.values()];
-      this.#places.set(
-        id,
-        HATCHINGS.findIndex((_, place) => !taken.includes(place)),
-      );
+      const free = HATCHINGS.findIndex((_, place) => !taken.includes(place));
+      this.#places.set(id, free);
     }
   }
 
@@ -98,7 +74,7 @@ export class Looks {
     if (!cache.has(key)) {
       const parts = this.has(id)
         ? [`ad-${place}`, HATCHINGS[place], DASHES[place % DASHES.length]]
-        : ["others", [], []];
+        : ["others", "", []];
       cache.set(key, makeLook(...parts, faded));
     }
     return cache.get(key);

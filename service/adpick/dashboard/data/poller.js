@@ -30,7 +30,7 @@ export function startPolling({ load, show, fail, overdue }) {
     let rest = null;
     try {
       const figures = await load();
-      // Otherwise these answer an older question, or come from before a change.
+      // If a refresh was asked for meanwhile, these figures are out of date and are not shown.
       if (!wantedAgain) show(figures);
       const now = performance.now() - started;
       // One slow answer, as after an outage, must not leave the page still for minutes.

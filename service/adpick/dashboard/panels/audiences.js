@@ -1,7 +1,7 @@
 // Which attributes of the context matter, and which ad leads for each of their values.
 
 import { MODELS, NONE, share } from "../text/format.js";
-import { element, find, setCells, setText, showRows } from "../widgets/dom.js";
+import { element, find, setCells, setText, showRows, span } from "../widgets/dom.js";
 
 const VALUES_AT_FIRST = 5;
 // An attribute's importance is a spread in log odds: 0.1 is about 10% of a small click rate.
@@ -10,6 +10,9 @@ const VERDICTS = [
   [0.2, "matters"],
   [0, "matters little so far"],
 ];
+
+// Those whose importance is still rough go last, in their own order.
+const byImportance = (a, b) => a.rough - b.rough || (a.rough ? 0 : b.importance - a.importance);
 
 function describeImportance({ importance, rough, values }) {
   if (!values.length) return "no values seen yet";
@@ -32,13 +35,8 @@ function createAttribute({ name }) {
 function createValue({ value }) {
   const name = element("th", { scope: "row", className: value === null ? "muted" : "id" });
   name.append(value ?? "Rarer values");
-  const leader = ["swatch", "id"].map((className) => element("span", { className }));
-  const cell = element(
-    "td",
-    { className: "text" },
-    element("span", { className: "name" }, ...leader),
-  );
-  return element("tr", {}, name, element("td"), cell);
+  const leader = element("td", { className: "text" }, span("name", span("swatch"), span("id")));
+  return element("tr", {}, name, element("td"), leader);
 }
 
 function updateAttribute(card, attribute, looks) {
@@ -64,15 +62,11 @@ function updateAttribute(card, attribute, looks) {
 // `answer` is { reply } or { error }, or null before the first.
 export function showAudiences(answer, { context }, looks) {
   find("#audiences").hidden = !context.length;
-  setText(find("#audiences .error"), answer?.error?.message ?? "");
+  setText("#audiences .error", answer?.error?.message ?? "");
   const attributes = answer?.reply?.attributes ?? [];
-  showRows(
-    find("#attributes"),
-    attributes.toSorted((a, b) => a.rough - b.rough || (a.rough ? 0 : b.importance - a.importance)),
-    {
-      key: ({ name }) => name,
-      create: createAttribute,
-      update: (card, attribute) => updateAttribute(card, attribute, looks),
-    },
-  );
+  showRows(find("#attributes"), attributes.toSorted(byImportance), {
+    key: ({ name }) => name,
+    create: createAttribute,
+    update: (card, attribute) => updateAttribute(card, attribute, looks),
+  });
 }

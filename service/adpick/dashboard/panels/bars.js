@@ -1,7 +1,7 @@
 // The histogram of selections, which is also the charts' legend.
 
 import { count, counted, share } from "../text/format.js";
-import { element, find, setText, showRows } from "../widgets/dom.js";
+import { element, find, setText, showRows, span } from "../widgets/dom.js";
 
 export function showBars({ leaders, total, totals }, looks, pick) {
   const bars = leaders.map(({ id, selections }) => ({ id, label: id, selections }));
@@ -19,14 +19,8 @@ export function showBars({ leaders, total, totals }, looks, pick) {
   showRows(list, bars, {
     key: ({ id }) => id,
     create({ id }) {
-      const parts = ["swatch", "id", "bar", "", "muted"].map((className) =>
-        element("span", { className }),
-      );
-      const button = element(
-        "button",
-        { disabled: id === null, onclick: () => pick(id) },
-        ...parts,
-      );
+      const button = element("button", { disabled: id === null, onclick: () => pick(id) });
+      button.append(span("swatch"), span("id"), span("bar"), span(""), span("muted"));
       return element("li", {}, button);
     },
     update({ firstChild: button }, { id, label, selections }) {

@@ -2,7 +2,7 @@
 
 import { historyCharts } from "../charts/history.js";
 import { count, counted, inSentence, moment, NONE, share } from "../text/format.js";
-import { element, find, setCells, setText, showRows } from "../widgets/dom.js";
+import { element, find, rowHeader, setCells, setText, showRows } from "../widgets/dom.js";
 
 const ADS_IN_READOUT = 3;
 
@@ -26,8 +26,7 @@ function showTable({ ads, periods, resolution }, model) {
   );
   showRows(find("#periods tbody"), periods.toReversed(), {
     key: ({ start }) => `${start} ${resolution} ${ads.length}`,
-    create: ({ start }) =>
-      element("tr", {}, element("th", { scope: "row" }, moment(start, resolution))),
+    create: ({ start }) => element("tr", {}, rowHeader(moment(start, resolution))),
     update: (row, period) =>
       setCells(row, 1, [
         count(period.selections),
@@ -52,16 +51,16 @@ export function historyPanel() {
   const details = find("#periods");
   let latest;
   const readOut = (period) =>
-    setText(find("#readout"), period ? describe(period, ...latest) : "No traffic in this period.");
+    setText("#readout", period ? describe(period, ...latest) : "No traffic in this period.");
   const showCharts = historyCharts(readOut);
   details.addEventListener("toggle", () => details.open && showTable(...latest));
 
   return function show(history, model, looks) {
     latest = [history, model, looks];
-    setText(find("#history-span"), describeSpan(history));
+    setText("#history-span", describeSpan(history));
     find("#history").hidden = !history.periods.length;
     if (!history.periods.length) return;
-    setText(find("#rates-title"), model.rateName);
+    setText("#rates-title", model.rateName);
     readOut(history.periods.at(-1));
     showCharts(history, model, looks);
     if (details.open) showTable(history, model);

@@ -2,6 +2,7 @@
 
 import { counted, NONE, signedPercent, typedPercent } from "../text/format.js";
 import { find, setText } from "../widgets/dom.js";
+import { setTile } from "./tiles.js";
 
 // With prices the policy aims at revenue, and may rightly give up clicks for it.
 function measures(reply, model) {
@@ -36,14 +37,11 @@ export function showLift(answer, { model, holdout }) {
   if (reply && wasMeasured(reply)) texts = describeLift(reply, model);
   else if (reply && holdout) texts[2] = "Waiting for traffic.";
   else if (reply) texts[2] = "Not measured. It takes a holdout: a few requests served by rotation.";
-  texts.forEach((text, at) => setText(find("#tile-lift").children[at], text));
+  setTile("lift", ...texts);
 
   const size = holdout ? `${typedPercent(holdout)}% holdout` : "Holdout off";
   const held = reply?.holdout.selections;
-  setText(
-    find("#holdout-size"),
-    held ? `${size}, ${counted(held, "selection")}` : holdout ? size : "",
-  );
-  setText(find("#holdout"), holdout ? "Change…" : "Turn on a holdout…");
+  setText("#holdout-size", held ? `${size}, ${counted(held, "selection")}` : holdout ? size : "");
+  setText("#holdout", holdout ? "Change…" : "Turn on a holdout…");
   find("#holdout").ariaLabel = holdout ? "Change the holdout" : null;
 }

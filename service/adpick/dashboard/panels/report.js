@@ -2,7 +2,7 @@
 
 import { download, placementPath, read } from "../data/api.js";
 import { count, counted, dateIn, money } from "../text/format.js";
-import { element, find, setCells, setEnabled, setText } from "../widgets/dom.js";
+import { element, find, rowHeader, setCells, setEnabled, setText } from "../widgets/dom.js";
 import { offsetOf, pager } from "../widgets/pager.js";
 import { describeLift, wasMeasured } from "./lift.js";
 
@@ -14,7 +14,7 @@ const FILE_KEPT_MS = 60_000;
 
 function createRow({ date, ad, selections, reward, revenue }, model) {
   const id = element("td", { className: "id text" }, ad);
-  const row = element("tr", {}, element("th", { scope: "row" }, date), id);
+  const row = element("tr", {}, rowHeader(date), id);
   setCells(row, 2, [count(selections), model.reward(reward), money(revenue)]);
   return row;
 }
@@ -44,7 +44,7 @@ export function reportPanel(name) {
   async function showPage(page) {
     const range = Object.entries({ offset: offsetOf(page, PAGE_SIZE), limit: PAGE_SIZE });
     const { rows, matching } = await read(name, "report", [...dates, ...range]);
-    setText(find("#report-reward"), placement.model.rewardName);
+    setText("#report-reward", placement.model.rewardName);
     find("#report tbody").replaceChildren(...rows.map((row) => createRow(row, placement.model)));
     find("#report .scrolls").hidden = !rows.length;
     showPager(page, matching, "No traffic on these days.");
@@ -55,7 +55,7 @@ export function reportPanel(name) {
     const [lift] = await Promise.all([read(name, "lift", dates), showPage(1)]);
     const [title, figure, detail] = describeLift(lift, placement.model);
     setText(
-      find("#report-lift"),
+      "#report-lift",
       wasMeasured(lift) ? `${title} on these days: ${figure}. ${detail}` : "",
     );
     find("#report-rows").hidden = false;
@@ -90,7 +90,7 @@ export function reportPanel(name) {
     const { report_days: days, timezone } = placement;
     form.hidden = !days;
     setText(
-      find("#report-span"),
+      "#report-span",
       days
         ? `Exact figures for each ad and day, in ${timezone}. They are kept for ${counted(days, "day")}.`
         : "Reports are off, since report_days is 0.",

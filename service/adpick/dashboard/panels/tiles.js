@@ -6,7 +6,7 @@ import { find, setText } from "../widgets/dom.js";
 const FEWEST_SUCCESSES = 5;
 const LONGEST_HEADLINE = 24;
 
-function setTile(name, ...texts) {
+export function setTile(name, ...texts) {
   texts.forEach((text, at) => setText(find(`#tile-${name}`).children[at], text));
 }
 
@@ -22,9 +22,9 @@ function describeLeader({ leaders, totals, hasEstimates, context, ranks_by_bid }
     return ["Too early", `${inSentence(best.id)} has ${odds} after ${evidence}`];
   }
   const audiences = context.length ? " over all audiences" : "";
-  const doubt = best.probability_best < 0.5 ? ": no clear winner" : "";
+  const caveat = best.probability_best < 0.5 ? ": no clear winner" : "";
   const bids = ranks_by_bid ? "Bids in requests are not counted." : "Bids are not counted.";
-  return [best.id, `${odds}${audiences}${doubt}. ${bids}`];
+  return [best.id, `${odds}${audiences}${caveat}. ${bids}`];
 }
 
 export function showTiles(placement) {

@@ -51,7 +51,7 @@ export function actionsOn(name, refresh) {
     }
   }
 
-  // `before` is the change that takes it back.
+  // Sends the change `after`, and offers to undo it by sending `before`.
   async function change(after, before, done) {
     await send(update(name, after));
     async function undo() {

@@ -4,7 +4,7 @@ import { placementAddress, toAddress } from "../data/address.js";
 import { call } from "../data/api.js";
 import { isNew, showGettingStarted } from "../panels/getting-started.js";
 import { count, MODELS, observedRate } from "../text/format.js";
-import { element, find, setCells, showRows } from "../widgets/dom.js";
+import { element, find, rowHeader, setCells, showRows } from "../widgets/dom.js";
 import { lastPage, offsetOf, pageFromAddress, pager } from "../widgets/pager.js";
 
 const PAGE_SIZE = 50;
@@ -12,7 +12,7 @@ const FIRST_PLACEMENT = { name: "home", total: 0, totals: { selections: 0 } };
 
 function createRow({ name }) {
   const link = element("a", { href: placementAddress(name), className: "id" }, name);
-  return element("tr", {}, element("th", { scope: "row" }, link));
+  return element("tr", {}, rowHeader(link));
 }
 
 function updateRow(row, { totals, reward, total, policy, reward_model, unanswered }) {

@@ -81,7 +81,7 @@ export function placementView(name, refresh) {
   }
 
   document.title = `${name} · adpick`;
-  setText(find("#name"), name);
+  setText("#name", name);
   find("#learnt").before(find("#getting-started"));
   find("#reset").addEventListener("click", actions.askToReset);
   find("#holdout").addEventListener("click", () => actions.askForHoldout(latest));
@@ -103,7 +103,7 @@ export function placementView(name, refresh) {
     },
     show(overview) {
       latest = interpret(overview);
-      setText(find("#settings"), describeSettings(latest));
+      setText("#settings", describeSettings(latest));
       find("#learnt").hidden = find("#reset").hidden = latest.total === 0;
       showGettingStarted(isNew(latest), latest);
       showReport(latest);

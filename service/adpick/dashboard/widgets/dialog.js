@@ -10,8 +10,8 @@ const { cancel, confirm } = form.elements;
 const complaint = form.querySelector(".error");
 let working = false;
 
-// A request that has left cannot be called back, so nothing may look as if it were.
 cancel.addEventListener("click", () => dialog.close());
+// A request that has been sent cannot be cancelled, so the dialog stays open until it is answered.
 dialog.addEventListener("cancel", (event) => working && event.preventDefault());
 dialog.addEventListener("close", () => working && dialog.showModal());
 
@@ -65,8 +65,8 @@ function complain(error, fields) {
 
 // A field is { name, label, text, parse }. `act` gets the changed ones, with null for empty.
 export function ask({ title, text, verb, doing, style = "primary", fields = [], act }) {
-  setText(find("#dialog-title"), title);
-  setText(find("#dialog-text"), text);
+  setText("#dialog-title", title);
+  setText("#dialog-text", text);
   setText(complaint, "");
   find("#dialog-fields").replaceChildren(...fields.map(createField));
   confirm.className = style;

@@ -8,14 +8,19 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-// Leaves unchanged text alone, so that a selection survives and an alert is read out once.
-export function setText(node, text) {
+export const span = (className, ...children) => element("span", { className }, ...children);
+export const rowHeader = (...children) => element("th", { scope: "row" }, ...children);
+
+// `target` is an element or a selector. Unchanged text is left alone, so that highlighted text
+// stays highlighted and an alert is read out once.
+export function setText(target, text) {
+  const node = typeof target === "string" ? find(target) : target;
   if (node.textContent !== text) node.textContent = text;
 }
 
 const rowKeys = new WeakMap();
 
-// Gives `parent` one child an item. A child lasts as long as its key, and so keeps the focus.
+// Gives `parent` one child for each item. Children are reused by key, so they keep the focus.
 export function showRows(parent, items, { key, create, update }) {
   const existing = new Map([...parent.children].map((row) => [rowKeys.get(row), row]));
   const rows = items.map((item) => {
@@ -38,23 +43,24 @@ export function setCells(row, first, texts) {
 // Not `disabled`, which would drop the keyboard's focus.
 export const setEnabled = (button, enabled) => button.setAttribute("aria-disabled", !enabled);
 
-// Stops clicks on a button that is not enabled. Also stops the second click of a double click
-// where the first has changed what lies under the pointer.
-export function guardClicks() {
-  function stopIf(unwanted, event) {
-    if (!unwanted) return;
+function stopEvents(type, isUnwanted) {
+  function listener(event) {
+    if (!isUnwanted(event)) return;
     event.preventDefault();
     event.stopPropagation();
   }
-  const on = (type, listener) => document.addEventListener(type, listener, { capture: true });
-  const isIn = ({ target }, selector) => target.closest(selector);
-  const isSecond = (event) =>
-    event.detail > 1 && isIn(event, ":is(dialog, #outcome, tbody) button");
-  on("click", (event) => stopIf(isIn(event, '[aria-disabled="true"]') || isSecond(event), event));
-  on("keydown", (event) => stopIf(event.repeat && event.key === "Enter", event));
+  document.addEventListener(type, listener, { capture: true });
 }
 
-// Scrolls by as much as `draw` has pushed the ad under the pointer, when panels above it grow.
+export function guardClicks() {
+  stopEvents("click", ({ target }) => target.closest('[aria-disabled="true"]'));
+  // The first click of a double click may have put another button under the pointer.
+  const changing = ":is(dialog, #outcome, tbody) button";
+  stopEvents("click", ({ detail, target }) => detail > 1 && target.closest(changing));
+  stopEvents("keydown", ({ repeat, key }) => repeat && key === "Enter");
+}
+
+// Runs `draw`. If that moves the ad's row under the pointer, scrolls to put the row back.
 export function keepingStill(draw) {
   const row = find("#ads tbody tr:hover");
   const [top, index] = [row?.getBoundingClientRect().top, row?.rowIndex];

@@ -2,7 +2,7 @@
 
 import { fromAddress } from "../data/address.js";
 import { count } from "../text/format.js";
-import { element, setEnabled, setText } from "./dom.js";
+import { element, setEnabled, setText, span } from "./dom.js";
 
 export function pageFromAddress() {
   return /^[1-9]\d{0,5}$/.test(fromAddress("page")) ? Number(fromAddress("page")) : 1;
@@ -11,10 +11,10 @@ export function pageFromAddress() {
 export const offsetOf = (page, size) => (page - 1) * size;
 export const lastPage = (total, size) => Math.max(Math.ceil(total / size), 1);
 
-// `turn` hears of the page that is wanted, counted from 1. The reader is taken to its top.
+// A button calls `turn` with the page that is wanted, counted from 1, and scrolls to `section`.
 export function pager(section, size, turn) {
   let shown = 1;
-  const range = element("span", { className: "range muted" });
+  const range = span("range muted");
   const [previous, next] = Object.entries({ Previous: -1, Next: 1 }).map(([text, step]) => {
     function onclick() {
       turn(shown + step);
