@@ -56,14 +56,14 @@ def play(scenario: Scenario, make_player: MakePlayer, seed: int, run: int) -> Re
 
 
 def _selections(game: Run) -> Floats:
-    return game.player.books.catalogue.evidence.all_counts().selections
+    return game.player.store.evidence.all_counts().selections
 
 
 def _read_figures(game: Run, player: Service) -> Figures:
     world, scenario = game.world, game.world.scenario
-    model, evidence = player.model, player.books.catalogue.evidence
+    model, evidence = player.model, player.store.evidence
     rows = np.arange(evidence.rows)
-    visitors = copy.deepcopy(world.audiences).draw(20_000) if world.audiences else None
+    visitors = copy.deepcopy(world.visitors).draw(20_000) if world.visitors else None
     rates = world.rates_for(visitors).mean(axis=0) * scenario.slots[0]
     low, high = model.belief(evidence, rows).quantile(np.array([[0.025], [0.975]]))
 

@@ -9,6 +9,23 @@ from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import EVENT, NO_SLOT, Journal
 from adpick.definitions import PlacementSettings
 
+SELECTIONS, CLICKS = 0, 1
+
+
+def count(evidence, rows, slots, what):
+    """Adds one for each row and slot, by setting the ads' whole records as a mirror does."""
+    changed, at = np.unique(rows, return_inverse=True)
+    added = np.zeros((len(changed), max(evidence.slots, slots.max(initial=0) + 1), 3))
+    np.add.at(added, (at, slots, what), 1)
+    old = evidence.counts(changed)
+    totals = np.column_stack((old.selections, old.successes, evidence.failures(changed)))
+    totals += added.sum(axis=1)
+    added[:, : evidence.slots] += evidence.by_slot(changed)
+    rest = old.success_mean, old.success_scatter, evidence.successes_by_ad()[changed], 0 * changed
+    records = np.column_stack((totals, *rest, *added.transpose(1, 0, 2)[1:]))
+    for row, record in zip(changed.tolist(), records.tolist(), strict=True):
+        evidence.set_counts(row, record)
+
 
 class Placement:
     def __init__(self, ads, seed=1, memory=b"", **settings):
@@ -67,15 +84,14 @@ class Placement:
         events["codes"][:, : len(audience.codes)] = audience.codes
         events["slot"], events["selections"] = slot, 1
         self.now_ms += len(rows)
-        self.evidence.add_selections(rows, np.full(len(rows), slot) if slot else None)
+        count(self.evidence, rows, np.full(len(rows), slot), SELECTIONS)
         self.events.append(events)
         return events
 
     def click(self, selections, rows, by_ad=False):
         events = selections.copy()
         events["selections"], events["successes"] = 0, 1
-        slots = events["slot"].astype(np.intp)
-        self.evidence.add_clicks(rows, slots if slots.any() else None)
+        count(self.evidence, rows, events["slot"].astype(np.intp), CLICKS)
         if by_ad:
             events["slot"], events["codes"], events["time_ms"] = NO_SLOT, 0, self.now_ms
             self._count_by_ad(rows)

@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 
 from adpick.bandit.evidence import Evidence
+from tests.bandit.placement import CLICKS, SELECTIONS, count
 
 
 def evidence_of(ads):
@@ -17,8 +18,8 @@ def test_each_ad_keeps_its_own_counts_by_slot():
     # Pages grow longer, and the last 50 ads are never shown.
     for longest in (1, 2, 4, 6):
         rows, slots = rng.integers(150, size=120), rng.integers(longest, size=120)
-        evidence.add_selections(rows, slots)
-        evidence.add_clicks(rows[:30], slots[:30])
+        count(evidence, rows, slots, SELECTIONS)
+        count(evidence, rows[:30], slots[:30], CLICKS)
         np.add.at(expected, (rows, slots, 0), 1)
         np.add.at(expected, (rows[:30], slots[:30], 1), 1)
 
@@ -38,7 +39,8 @@ def test_a_cleared_row_starts_afresh_and_leaves_the_others():
 def test_a_long_page_takes_memory_only_for_the_ads_on_it():
     evidence = evidence_of(100_000)
     tracemalloc.start()
-    evidence.add_selections(np.arange(20), np.arange(20))
+    for row in range(20):
+        evidence.set_counts(row, (1, 0, 0, 0, 0, 0, 0, *(0, 0, 0) * 18, 1, 0, 0))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
 

@@ -8,7 +8,7 @@ import pytest
 from adpick.bandit.posteriors import Beta, Normal
 from adpick.bandit.race import Race
 from adpick.choice import ranking
-from adpick.choice.ranking import Contest, Races
+from adpick.choice.ranking import Races, Tier
 from adpick.reporting.best import probability_best
 from tests import reference
 
@@ -24,9 +24,9 @@ def catalogue(rng, selections):
 
 def raced(races, rng, posterior, bids=None, places=1, left_out=(), requests=10_000):
     """Rankings found by the race itself, not by the plain draws that can stand in for it."""
-    contest = Contest(ROWS, bids, posterior, requests, places, [list(left_out)] * requests)
+    tier = Tier(ROWS, bids, posterior, requests, places, [list(left_out)] * requests)
     with patch.object(ranking, "rank_all", side_effect=AssertionError("no bar was found")):
-        return races.rank(rng, contest, None)
+        return races.rank(rng, tier, None)
 
 
 def chances(posterior, bids=None, left_out=()):
@@ -69,7 +69,7 @@ def test_another_distribution_with_draws_below_zero():
 def test_follows_counts_and_bids_as_they_change():
     rng, races = np.random.default_rng(1), Races()
     before = catalogue(rng, 2_000)
-    races.rank(rng, Contest(ROWS[:900], None, before.take(ROWS[:900]), 2, 1), None)
+    races.rank(rng, Tier(ROWS[:900], None, before.take(ROWS[:900]), 2, 1), None)
     raced(races, rng, before, requests=2)
 
     after = Beta(before.alpha.copy(), before.beta.copy())
@@ -117,7 +117,7 @@ def test_stays_exact_when_too_few_draws_clear_the_bar(monkeypatch):
         # Half of all races end below this bar.
         race.bar = np.median(posterior.draw(rng, 200).max(axis=1))
         race.rates = -np.log(posterior.cdf(race.bar))
-        race._divide_field(0, ADS)
+        race._pick_favourites(0, ADS)
         return True
 
     monkeypatch.setattr(Race, "prepare", with_a_high_bar)

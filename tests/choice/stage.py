@@ -8,6 +8,7 @@ from adpick.bandit.models import model_class
 from adpick.choice.catalogue import Catalogue
 from adpick.choice.chooser import Chooser
 from adpick.choice.decision import Query
+from adpick.choice.pages import write_pages
 from adpick.definitions import Ad, PlacementSettings
 
 NOW = 1_800_000_000_000
@@ -26,7 +27,8 @@ class Stage:
         return self
 
     def choose(self, queries, now=NOW, degraded=False):
-        return self.chooser.choose(self.catalogue, self.model, queries, now, degraded=degraded)
+        choices = self.chooser.choose(self.catalogue, self.model, queries, now, degraded=degraded)
+        return write_pages(self.catalogue, choices, now)
 
     def pages(self, requests, now=NOW, degraded=False, **query):
         return self.choose([Query(**query)] * requests, now, degraded)

@@ -3,7 +3,7 @@ import pytest
 
 from adpick.bandit.models import model_class
 from adpick.choice.decision import Query
-from adpick.choice.eligibility import check_prices, gist_of
+from adpick.choice.eligibility import check_prices, fingerprint
 from adpick.definitions import Ad, PlacementSettings
 from adpick.errors import Invalid
 from tests.choice.stage import NOW, Stage
@@ -43,7 +43,7 @@ def test_each_query_of_a_mixed_group_gets_its_own_answer():
     assert answers == [["c"], ["b"], ["a"], "invalid", [], ["b"], [], ["b"]] * 2
 
 
-def test_queries_with_one_gist_and_different_terms_do_not_share_candidates():
+def test_queries_with_one_fingerprint_and_different_terms_do_not_share_candidates():
     stage = Stage()
     for ad in "abcdef":
         stage.add(ad, SURE // 100, SURE, status="paused" if ad in "acd" else "active")
@@ -53,7 +53,7 @@ def test_queries_with_one_gist_and_different_terms_do_not_share_candidates():
         Query(ads=["a", "b", "c", "f"], bids={"b": 1, "f": 9}),
         Query(ads=["a", "b", "c", "f"], bids={"b": 9, "f": 1}),
     ]
-    assert len(set(map(gist_of, queries))) == 1
+    assert len(set(map(fingerprint, queries))) == 1
     assert [page.ads for page in stage.choose(queries * 2)] == [["b"], ["e"], ["f"], ["b"]] * 2
 
 

@@ -103,7 +103,7 @@ def after_a_run(scenario, run):
         return players[0]
 
     regret_curve(scenario, player, 13, run)
-    return players[0].model, players[0].books.catalogue.evidence
+    return players[0].model, players[0].store.evidence
 
 
 @pytest.mark.parametrize("slots", [(1, 0.48, 0.34), (0.5, 1, 0.3)])

@@ -5,23 +5,23 @@ from functools import partial
 import numpy as np
 import pytest
 
-from adpick.simulation.comparison import Outcome, compare
-from adpick.simulation.player import Player
+from adpick.simulation.comparison import RegretCurves, compare
+from adpick.simulation.player import Yardstick
 from adpick.simulation.policies import POLICIES
 from adpick.simulation.run import regret_curve
 from adpick.simulation.scenario import Dip, Scenario
 from adpick.simulation.world import World
 
 
-class Always(Player):
+class Always(Yardstick):
     """Shows one row, and notes what it knew of that row at each call."""
 
     def __init__(self, row, seen, world, rng):
         super().__init__(world, rng)
         self.row, self.seen = row, seen
 
-    def fill(self, candidates, codes, requests):
-        evidence = self.books.catalogue.evidence
+    def pick(self, candidates, query, requests):
+        evidence = self.store.evidence
         counts = evidence.all_counts()
         assert evidence.selections == counts.selections.sum()
         self.seen.append((counts.number[0], counts.successes[0], counts.misses[0], requests))
@@ -90,7 +90,7 @@ def test_a_run_depends_on_neither_the_jobs_nor_the_other_runs():
 
 
 def test_the_summary():
-    outcome = Outcome(np.array([[0.0, 10.0], [0.0, 30.0]]))
+    outcome = RegretCurves(np.array([[0.0, 10.0], [0.0, 30.0]]))
     assert (outcome.mean, outcome.standard_error) == pytest.approx((20, 10))
     assert outcome.percentile_99 == pytest.approx(29.8)
 

@@ -13,7 +13,7 @@ from adpick.simulation.comparison import compare
 from adpick.simulation.player import Service
 from adpick.simulation.policies import POLICIES
 from adpick.simulation.run import regret_curve
-from adpick.simulation.scenario import Attribute, Prior, Scenario, WearOut
+from adpick.simulation.scenario import AttributeSpec, PriorSpec, Scenario, WearOut
 from adpick.simulation.world import EMPTY, World
 
 
@@ -40,7 +40,7 @@ def test_with_bids_regret_is_revenue():
 
 
 def test_priors_stay_with_their_ads():
-    priors = [Prior(impressions=1e6, clicks=1e6 * rate) for rate in (0.01, 0.02, 0.03, 0.04)]
+    priors = [PriorSpec(impressions=1e6, clicks=1e6 * rate) for rate in (0.01, 0.02, 0.03, 0.04)]
     scenario = Scenario(rates=(0.01, 0.02, 0.03, 0.04), priors=priors, rounds=500, batch=50)
     assert regret(scenario, "thompson") == 0
 
@@ -53,21 +53,21 @@ def test_a_launch_has_no_history_and_the_best_ad():
 
 
 def test_values_and_affinities_have_their_stated_spread():
-    attribute = Attribute(values=3, affinity=0.4)
-    audiences = world_of(
+    attribute = AttributeSpec(values=3, affinity=0.4)
+    visitors = world_of(
         Scenario(rates=(0.01,) * 2_000, context={"a": attribute}, rounds=1)
-    ).audiences
-    assert np.bincount(audiences.draw(11_000)[:, 0]) == pytest.approx([6e3, 3e3, 2e3], rel=0.06)
-    assert np.log(audiences.multipliers(np.array([[0], [2]]))).std() == pytest.approx(0.4, rel=0.05)
+    ).visitors
+    assert np.bincount(visitors.draw(11_000)[:, 0]) == pytest.approx([6e3, 3e3, 2e3], rel=0.06)
+    assert np.log(visitors.multipliers(np.array([[0], [2]]))).std() == pytest.approx(0.4, rel=0.05)
 
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_a_page_has_only_eligible_ads_and_as_many_as_fit(policy):
-    context = {"region": Attribute(values=30, eligible=0.4)}
+    context = {"region": AttributeSpec(values=30, eligible=0.4)}
     world = world_of(Scenario(ads=4, beta=(4, 40), context=context, slots=(1, 0.5), rounds=1))
-    values = world.audiences.draw(300)
+    values = world.visitors.draw(300)
     pages = POLICIES[policy](world, np.random.default_rng(0)).choose(0, values, 300)
-    for page, eligible in zip(pages, world.audiences.eligible(values), strict=True):
+    for page, eligible in zip(pages, world.visitors.eligible(values), strict=True):
         shown = page[page != EMPTY]
         assert eligible[shown].all() and len(set(shown)) == min(eligible.sum(), 2)
     assert set((pages != EMPTY).sum(axis=1)) == {0, 1, 2}
@@ -102,7 +102,7 @@ def test_the_journal_adds_up_to_the_counts_and_dates_a_late_click_by_its_selecti
             return self
 
     changes = {"lifetime": 2_000, "click_delay": 300, "rounds": 3_000, "batch": 70}
-    context = {"device": Attribute(values=3)}
+    context = {"device": AttributeSpec(values=3)}
     scenario = Scenario(ads=5, beta=(4, 10), context=context, slots=(1, 0.5), **changes)
     regret_curve(scenario, partial(Service, Listener, PlacementSettings()), 0, 0)
 

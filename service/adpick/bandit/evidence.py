@@ -14,7 +14,7 @@ _NUMBER, _SUCCESSES, _MISSES, _PENDING, _PRIOR_SUCCESSES, _PRIOR_FAILURES = rang
 _MEAN, _SCATTER, _FAILURES, _SUCCESSES_BY_AD, _FAILURES_BY_AD, _COLUMNS = range(6, 12)
 # For a single row, this is quicker than NumPy.
 _ROW = struct.Struct(f"{_COLUMNS}d")
-# One product takes the place of several sums, each of which would take as long.
+# `outcomes` multiplies by this, since one NumPy call is quicker than a sum for each line.
 _OUTCOMES = np.zeros((3, _COLUMNS))
 _OUTCOMES[0, [_SUCCESSES, _PRIOR_SUCCESSES]] = _OUTCOMES[1, [_MISSES, _PRIOR_FAILURES]] = 1
 _OUTCOMES[2, _NUMBER] = 1
@@ -114,26 +114,11 @@ class Evidence:
         )
         _ROW.pack_into(cells, start, *new, mean, scatter, failures, *by_ad)
         if later := rest[2:]:
-            if len(later) > 3 * self._later_slots.shape[1]:
-                self._reach_slot(len(later) // 3)
+            if (lacking := len(later) // 3 - self._later_slots.shape[1]) > 0:
+                self._later_slots = np.pad(self._later_slots, ((0, 0), (0, lacking), (0, 0)))
             line = self._line_of.item(row) or self._add_line(row)
             cells = self._later_slots
             struct.pack_into(f"{len(later)}d", cells, line * cells.strides[0], *later)
-
-    def add_selections(self, rows: Ints, slots: Ints | None) -> None:
-        """Counts many at once, where there is no store. `slots` is None for the first slot."""
-        self.selections += len(rows)
-        np.add.at(self._table[:, _MISSES if self.unanswered_are_misses else _PENDING], rows, 1.0)
-        if slots is not None:
-            self._add_to_slots(rows, slots, 0)
-
-    def add_clicks(self, rows: Ints, slots: Ints | None) -> None:
-        """Counts the clicks on selections that were added before."""
-        self.successes += len(rows)
-        np.add.at(self._table[:, _SUCCESSES], rows, 1.0)
-        np.add.at(self._table[:, _MISSES if self.unanswered_are_misses else _PENDING], rows, -1.0)
-        if slots is not None:
-            self._add_to_slots(rows, slots, 1)
 
     def clear(self, row: int) -> None:
         self.set_counts(row, (0, 0, 0, 0, 0))
@@ -146,13 +131,6 @@ class Evidence:
         column[_MISSES] = unrewarded if as_misses else column[_FAILURES]
         column[_PENDING] = unrewarded - column[_MISSES]
 
-    def _add_to_slots(self, rows: Ints, slots: Ints, count: int) -> None:
-        self._reach_slot(int(slots.max(initial=0)))
-        rows, slots = rows[slots > 0], slots[slots > 0]
-        for row in set(rows[self._line_of[rows] == 0].tolist()):
-            self._add_line(row)
-        np.add.at(self._later_slots[..., count], (self._line_of[rows], slots - 1), 1.0)
-
     def _later(self, rows: Ints) -> Floats:
         return self._later_slots.take(self._line_of.take(rows), axis=0)
 
@@ -162,11 +140,6 @@ class Evidence:
         if line == len(self._later_slots):
             self._later_slots = np.pad(self._later_slots, ((0, line // 4 + 8), (0, 0), (0, 0)))
         return line
-
-    def _reach_slot(self, slot: int) -> None:
-        if slot >= self.slots:
-            lacking = slot + 1 - self.slots
-            self._later_slots = np.pad(self._later_slots, ((0, 0), (0, lacking), (0, 0)))
 
     def _reach(self, row: int) -> None:
         if row < self.rows:

@@ -56,19 +56,19 @@ class Race:
         self._bids = np.ones(len(parameters[0])) if bids is None else bids
         self._parameters = np.array((*parameters, self._bids))
 
-        # Heats with too few above the bar draw every ad, so they must be rare in a large field.
+        # A request with too few above the bar draws every ad, so that must be rare among many ads.
         safety = math.log(1 + len(self._bids) / 10)
         needed = self._depth - 1 + safety + math.sqrt(2 * (self._depth - 1) * safety)
         wanted = round(needed + 1.5 * math.sqrt(needed))
         if len(before) == len(self._parameters):
             self._update_rates(before)
-            if self._divide_field(safety, 2 * wanted):
+            if self._pick_favourites(safety, 2 * wanted):
                 return True
         for _ in range(_MOST_TRIES):
             scores = posterior.draw(rng, 1)[0] * self._bids
             self.bar = float(np.partition(scores, -wanted)[-wanted])
             self.rates = self._rates_of(posterior, self._bids)
-            if self._divide_field(safety, 2 * wanted):
+            if self._pick_favourites(safety, 2 * wanted):
                 return True
         return False
 
@@ -118,8 +118,8 @@ class Race:
         if len(changed := stale.nonzero()[0]):
             self.rates[changed] = self._rates_of(self._posterior.take(changed), self._bids[changed])
 
-    def _divide_field(self, safety: float, most: int) -> bool:
-        """Picks the favourites, and returns whether the bar is good.
+    def _pick_favourites(self, safety: float, most: int) -> bool:
+        """Also returns whether the bar is good.
 
         It is if at most `most` ads clear it on average, and the chance that too few do is below
         exp(-`safety`).

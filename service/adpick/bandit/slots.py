@@ -14,10 +14,10 @@ _TOLERANCE = 1e-4
 class SlotFit(NamedTuple):
     # Each slot's click rate over the first slot's, for the same ad.
     factors: Floats
-    # That of the factors' logarithms.
+    # Of the factors' logarithms.
     covariance: Floats
 
-    def doubt(self, trials: Floats) -> Floats:
+    def added_variance(self, trials: Floats) -> Floats:
         """What the factors add to the variance of each ad's log rate, given its trials by slot."""
         weighted = trials * self.factors
         shares = weighted / np.maximum(weighted.sum(axis=1, keepdims=True), 1)

@@ -41,11 +41,11 @@ class Thompson(Model):
         if evidence.slots == 1:
             return self.posterior(evidence, rows, (), None)
         # An ad that keeps to one slot is known no better than that slot's factor is. Taking the
-        # factors as exact would crown one of two identical ads in a third of all cases.
+        # factors as exact would call one of two identical ads the better in a third of all cases.
         fit = fit_slots(evidence)
         alpha, beta = _corrected(evidence, rows, fit.factors[1:] - 1)
-        doubt = fit.doubt(evidence.trials(evidence.by_slot(rows)))
-        widening = 1 + doubt * alpha * (alpha + beta) / beta
+        variance = fit.added_variance(evidence.trials(evidence.by_slot(rows)))
+        widening = 1 + variance * alpha * (alpha + beta) / beta
         kept = np.maximum(1 / widening, 1 / np.minimum(alpha, beta))
         return Beta(alpha * kept, beta * kept)
 

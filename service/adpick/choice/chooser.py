@@ -1,26 +1,38 @@
 """Takes requests through the stages of a decision: eligibility, the model's draws, the slate."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from adpick.bandit.counts import Ints
-from adpick.bandit.model import NOBODY, Model
+from adpick.bandit.model import Model
 from adpick.choice import eligibility
+from adpick.choice.buckets import Bucket, sort_into_buckets
 from adpick.choice.catalogue import Candidates, Catalogue
-from adpick.choice.decision import HOLDOUT_PARTS, Page, Query
-from adpick.choice.pages import Group, add_explanations, holdout_parts, write_pages
-from adpick.choice.ranking import Contest, Field, Races, Watch, rank_all
-from adpick.choice.slate import Rules, arrange, slot_ranks
+from adpick.choice.decision import HOLDOUT_PARTS, Query, holdout_parts
+from adpick.choice.ranking import Leaderboard, Races, Tier, Waterfall, rank_all
+from adpick.choice.slate import NO_RULES, Overrides, SlateRules, arrange, slot_ranks
 from adpick.errors import Invalid
 
-# Each context has its own posteriors, so a race has to start afresh for it. That pays from here.
+# Each context has its own posteriors, so a race has to start afresh for it. That is quicker than
+# making every draw only for this many requests or more.
 _FEWEST_TO_RACE_IN_CONTEXT = 50
-_ONE_SLOT = np.zeros(1, np.intp)
-_NO_RULES = Rules({}, 0.0, _ONE_SLOT)
+
+
+class Choice(Struct, gc=False):
+    """What the requests of one bucket get. `pages.write_pages` makes their answers from it."""
+
+    bucket: Bucket
+    # By request and slot. It has no columns if no ad is eligible, or if there is an error.
+    rows: Ints
+    error: Invalid | None = None
+    overrides: Overrides | None = None
+    # What explanations are made from, if any request wants one.
+    workings: tuple[Waterfall, SlateRules, Leaderboard] | None = None
 
 
 class Chooser:
@@ -42,156 +54,77 @@ class Chooser:
         now_ms: int,
         *,
         degraded: bool,
-    ) -> Sequence[Page | Invalid]:
-        """Answers each query from draws of its own.
+    ) -> list[Choice]:
+        """Each query is in one choice, and gets draws of its own.
 
         No cap is exceeded. If `degraded`, deliveries are unknown, so ads with caps sit out.
         """
         catalogue.advance(now_ms)
         if degraded or len(queries) == 1 or not catalogue.capped:
             barred = catalogue.capped if degraded else ()
-            return self._answer(catalogue, model, queries, now_ms, barred)
+            buckets = sort_into_buckets(catalogue, model, queries, 0, barred)
+            return [self._draw(catalogue, model, bucket, barred) for bucket in buckets]
 
-        answers: list[Page | Invalid] = []
+        choices: list[Choice] = []
         room: dict[int, float] = {}
-        full: set[int] = set()
-        step = len(queries)
-        while (done := len(answers)) < len(queries):
-            already_full = len(full)
-            for answer in self._answer(catalogue, model, queries[done : done + step], now_ms, full):
-                answers.append(answer)
-                for ad in answer.ads if isinstance(answer, Page) else ():
-                    if (row := catalogue.row_of[ad]) in catalogue.capped:
-                        room[row] = (room.get(row) or catalogue.room(row, now_ms)) - 1
-                        if not room[row]:
-                            full.add(row)
-                if len(full) > already_full:
-                    # The later requests were drawn with that ad, so they are drawn again.
-                    break
-            step = 2 * (len(answers) - done)
-        return answers
+        done, end = 0, len(queries)
+        while done < len(queries):
+            full = {row for row, left in room.items() if not left}
+            buckets = sort_into_buckets(catalogue, model, queries[done:end], done, full)
+            drawn = [self._draw(catalogue, model, bucket, full) for bucket in buckets]
+            # The requests after one that fills a cap were drawn with that ad, so they are drawn
+            # again. Taking only twice as many as were kept bounds the waste.
+            kept = _use_room(catalogue, drawn, room, now_ms, end)
+            choices += [_before(kept, each) for each in drawn if each.bucket.requests[0] < kept]
+            done, end = kept, kept + 2 * (kept - done)
+        return choices
 
-    def fill(
-        self,
-        catalogue: Catalogue,
-        model: Model,
-        candidates: Candidates,
-        codes: tuple[int, ...],
-        slots: int,
-        requests: int,
-    ) -> Ints:
-        """The rows for equal requests, by request and slot, with no pages made and no caps kept."""
-        field = _field(catalogue, model, candidates, codes, slots, requests, ())
-        ranking = self._rank(catalogue, model, candidates, field, codes, None)
-        if rules := self._rules(catalogue, model, ranking.shape[1]):
-            arrange(self._rng, field, ranking, rules)
-        return ranking
-
-    def _answer(
-        self,
-        catalogue: Catalogue,
-        model: Model,
-        queries: Sequence[Query],
-        now_ms: int,
-        barred: Collection[int],
-    ) -> Sequence[Page | Invalid]:
-        groups: dict[Hashable, Group] = {}
-        reads_context, several = catalogue.settings.context, len(queries) > 1
-        for at, query in enumerate(queries):
-            audience = model.encode(query.context or {}) if reads_context else NOBODY
-            left_out: list[int] = []
-            key: Hashable = None
-            if eligibility.is_open(query):
-                # These share their posteriors, whatever each of them excludes.
-                left_out = eligibility.left_out(catalogue, query, barred)
-                lost = _places_lost(catalogue, query.slots, left_out) if left_out else (0, 0)
-                key = audience.codes, query.slots, lost
-            elif several:
-                key = audience.codes, query.slots, eligibility.gist_of(query)
-                alike = groups.get(key)
-                if alike and eligibility.terms_of(alike[0][1]) != eligibility.terms_of(query):
-                    key = at
-            group = groups.setdefault(key, [])
-            group.append((at, query, audience, left_out))
-
-        if len(groups) == 1:
-            return self._answer_alike(catalogue, model, group, now_ms, barred)
-        answers: list[Any] = [None] * len(queries)
-        for group in groups.values():
-            pages = self._answer_alike(catalogue, model, group, now_ms, barred)
-            for member, page in zip(group, pages, strict=True):
-                answers[member[0]] = page
-        return answers
-
-    def _answer_alike(
-        self,
-        catalogue: Catalogue,
-        model: Model,
-        group: Group,
-        now_ms: int,
-        barred: Collection[int],
-    ) -> Sequence[Page | Invalid]:
-        _, query, audience, _ = group[0]
-        left_out: list[list[int]] = []
+    def _draw(
+        self, catalogue: Catalogue, model: Model, bucket: Bucket, barred: Collection[int]
+    ) -> Choice:
+        members = bucket.members
         try:
-            check_slots(model, query)
-            if eligibility.is_open(query):
-                candidates = catalogue.everyone
-                if any(member[3] for member in group):
-                    left_out = [member[3] for member in group]
-            else:
-                candidates = eligibility.eligible(catalogue, query, barred)
+            check_slots(model, members[0].query)
+            candidates = eligibility.shared_candidates(catalogue, members[0].query, barred)
         except Invalid as error:
-            return [type(error)(*error.args) for _ in group]
-        codes = audience.codes
-        field = _field(catalogue, model, candidates, codes, query.slots, len(group), left_out)
-        if not field.contests:
-            return [Page([], []) for _ in group]
+            return Choice(bucket, np.zeros((len(members), 0), np.intp), error)
+        waterfall = _waterfall(catalogue, model, candidates, bucket)
+        if not waterfall.tiers:
+            return Choice(bucket, np.zeros((len(members), 0), np.intp))
 
-        watch = None
-        for request, member in enumerate(group):
-            if member[1].explain:
-                watch = watch or Watch(self._spare_rng, {})
-                watch.leaders[request] = []
-        ranking = self._rank(catalogue, model, candidates, field, codes, watch)
-        rules = self._rules(catalogue, model, ranking.shape[1])
-        overrides = arrange(self._rng, field, ranking, rules) if rules else None
-        pages = write_pages(catalogue, group, ranking, overrides, now_ms)
-        if watch:
-            add_explanations(catalogue, group, field, rules or _NO_RULES, watch, pages)
-        return pages
-
-    def _rank(
-        self,
-        catalogue: Catalogue,
-        model: Model,
-        candidates: Candidates,
-        field: Field,
-        codes: tuple[int, ...],
-        watch: Watch | None,
-    ) -> Ints:
+        board = None
+        if bucket.explains:
+            explained = (at for at, member in enumerate(members) if member.query.explain)
+            board = Leaderboard(self._spare_rng, {at: [] for at in explained})
         # A race pays only where most posteriors stand from call to call. Those of amounts share
         # a prior, which every reward moves.
-        steady = catalogue.is_everyone(candidates) and not model.takes_amounts
-        in_context, rankings = any(codes), []
-        for contest in field.contests:
-            if steady and (not in_context or contest.requests >= _FEWEST_TO_RACE_IN_CONTEXT):
-                races = self._races[in_context, contest.bids is None]
-                rankings.append(races.rank(self._rng, contest, watch))
+        may_race = catalogue.is_everyone(candidates) and not model.takes_amounts
+        rows = self._rank(waterfall, may_race, any(members[0].audience.codes), board)
+        rules = self._slate_rules(catalogue, model, rows.shape[1])
+        overrides = None if rules is NO_RULES else arrange(self._rng, waterfall, rows, rules)
+        return Choice(bucket, rows, None, overrides, (waterfall, rules, board) if board else None)
+
+    def _rank(
+        self, waterfall: Waterfall, may_race: bool, in_context: bool, board: Leaderboard | None
+    ) -> Ints:
+        rankings = []
+        for tier in waterfall.tiers:
+            if may_race and (not in_context or tier.requests >= _FEWEST_TO_RACE_IN_CONTEXT):
+                races = self._races[in_context, tier.bids is None]
+                rankings.append(races.rank(self._rng, tier, board))
             else:
-                rankings.append(rank_all(self._rng, contest, watch))
+                rankings.append(rank_all(self._rng, tier, board))
         return rankings[0] if len(rankings) == 1 else np.hstack(rankings)
 
-    def _rules(self, catalogue: Catalogue, model: Model, places: int) -> Rules | None:
-        """None where the highest score simply wins."""
+    def _slate_rules(self, catalogue: Catalogue, model: Model, places: int) -> SlateRules:
         if places == 1 and not (catalogue.min_shares or catalogue.settings.holdout):
-            return None
+            return NO_RULES
         if self._ranked_for != (model, catalogue.evidence.slots):
-            self._ranked_for, self._ranks = (model, catalogue.evidence.slots), {1: _ONE_SLOT}
+            self._ranked_for, self._ranks = (model, catalogue.evidence.slots), {1: NO_RULES.ranks}
         if places not in self._ranks:
             self._ranks[places] = slot_ranks(model.slot_factors(catalogue.evidence), places)
-        holdout = holdout_parts(catalogue) / HOLDOUT_PARTS
-        return Rules(catalogue.min_shares, holdout, self._ranks[places])
+        holdout = holdout_parts(catalogue.settings) / HOLDOUT_PARTS
+        return SlateRules(catalogue.min_shares, holdout, self._ranks[places])
 
     @cached_property
     def _spare_rng(self) -> np.random.Generator:
@@ -199,43 +132,55 @@ class Chooser:
         return self._rng.spawn(1)[0]
 
 
-def _places_lost(catalogue: Catalogue, slots: int, left_out: list[int]) -> tuple[int, int]:
-    """How many fewer ads a request gets for leaving these out: in all, and priced ones."""
-
-    def lost(ads: int, absent: int) -> int:
-        return 0 if ads - absent >= slots else min(slots, ads) - (ads - absent)
-
-    tiers, priced = catalogue.everyone.tiers, 0
-    if tiers:
-        priced = lost(len(tiers[0].rows), len(_in_tier(catalogue, tiers[0], left_out)))
-    return lost(len(catalogue.serving), len(left_out)), priced
-
-
-def _in_tier(catalogue: Catalogue, tier: Candidates, rows: list[int]) -> list[int]:
-    return [row for row in rows if (catalogue.ad(row).bid is None) == (tier.bids is None)]
-
-
-def _field(
-    catalogue: Catalogue,
-    model: Model,
-    candidates: Candidates,
-    codes: tuple[int, ...],
-    slots: int,
-    requests: int,
-    left_out: Sequence[list[int]],
-) -> Field:
-    """Each tier gets the slots that those before it leave. The requests agree on `_places_lost`."""
-    contests, absent = [], left_out
-    for tier in candidates.tiers or (candidates,):
-        if candidates.tiers:
-            absent = [_in_tier(catalogue, tier, rows) for rows in left_out]
-        if places := min(slots, len(tier.rows) - (len(absent[0]) if absent else 0)):
-            posterior = model.posterior(catalogue.evidence, tier.rows, codes, tier.bids)
-            contests.append(Contest(tier.rows, tier.bids, posterior, requests, places, absent))
-            slots -= places
-    return Field(candidates.rows, left_out, contests)
-
-
 def check_slots(model: Model, query: Query) -> None:
     if query.slots > 1 and model.takes_amounts:
         raise Invalid("a count above 1 needs reward_model bernoulli")
+
+
+def _waterfall(
+    catalogue: Catalogue, model: Model, candidates: Candidates, bucket: Bucket
+) -> Waterfall:
+    """Each tier gets the slots that those before it leave."""
+    members = bucket.members
+    slots, codes = members[0].query.slots, members[0].audience.codes
+    absent = left_out = [member.left_out for member in members] if bucket.leaves_out else []
+    tiers = []
+    for ads in candidates.tiers or (candidates,):
+        if candidates.tiers:
+            absent = [eligibility.in_tier(catalogue, ads, rows) for rows in left_out]
+        if places := min(slots, len(ads.rows) - (len(absent[0]) if absent else 0)):
+            posterior = model.posterior(catalogue.evidence, ads.rows, codes, ads.bids)
+            tiers.append(Tier(ads.rows, ads.bids, posterior, len(members), places, absent))
+            slots -= places
+    return Waterfall(candidates.rows, left_out, tiers)
+
+
+def _use_room(
+    catalogue: Catalogue, choices: list[Choice], room: dict[int, float], now_ms: int, end: int
+) -> int:
+    """Takes the selections from their ads' `room`, in the order of the requests.
+
+    Stops after the first request that fills a cap. Returns the index of the next, or else `end`.
+    """
+    capped = [
+        (request, row)
+        for choice in choices
+        for request, rows in zip(choice.bucket.requests, choice.rows.tolist(), strict=True)
+        for row in rows
+        if row in catalogue.capped
+    ]
+    for request, row in sorted(capped):
+        if request >= end:
+            break
+        room[row] = (room.get(row) or catalogue.room(row, now_ms)) - 1
+        if not room[row]:
+            end = request + 1
+    return end
+
+
+def _before(end: int, choice: Choice) -> Choice:
+    """Drops the requests from index `end` on."""
+    kept = bisect_left(choice.bucket.requests, end)
+    del choice.bucket.requests[kept:], choice.bucket.members[kept:]
+    choice.rows = choice.rows[:kept]
+    return choice

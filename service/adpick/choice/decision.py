@@ -5,10 +5,16 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from adpick.definitions import PlacementSettings
+
 Reason: TypeAlias = Literal["draw", "holdout", "min_share"]
 
 # A holdout's share is a whole number of these parts, so that a decision id can carry it exactly.
 HOLDOUT_PARTS = 100_000
+
+
+def holdout_parts(settings: PlacementSettings) -> int:
+    return round(settings.holdout * HOLDOUT_PARTS)
 
 
 class Query(Struct, gc=False):

@@ -27,8 +27,8 @@ def terms_of(query: Query) -> tuple[object, ...]:
     return query.ads, query.exclude, query.bids, query.waits_for_new_ads
 
 
-def gist_of(query: Query) -> Hashable:
-    """Equal terms have equal gists, and others seldom do. It is quicker to hash than the terms."""
+def fingerprint(query: Query) -> Hashable:
+    """Equal for queries with equal terms, and seldom for others. Quicker to hash than the terms."""
     ads = query.ads or ()
     return len(ads), tuple(ads[:: len(ads) // 4 + 1]), tuple(query.exclude)
 
@@ -38,6 +38,11 @@ def check_prices(catalogue: Catalogue, query: Query, now_ms: int) -> None:
     if query.bids is not None:
         catalogue.advance(now_ms)
         eligible(catalogue, replace(query, waits_for_new_ads=False), ())
+
+
+def shared_candidates(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Candidates:
+    """Open queries all take the same ones, and the ranking passes over what each leaves out."""
+    return catalogue.everyone if is_open(query) else eligible(catalogue, query, barred)
 
 
 def eligible(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Candidates:
@@ -93,6 +98,10 @@ def left_out(catalogue: Catalogue, query: Query, barred: Collection[int]) -> lis
     serving = catalogue.serving
     ads = (*query.exclude, *(catalogue.ad(row).id for row in barred))
     return list({serving[ad] for ad in ads if ad in serving})
+
+
+def in_tier(catalogue: Catalogue, tier: Candidates, rows: list[int]) -> list[int]:
+    return [row for row in rows if (catalogue.ad(row).bid is None) == (tier.bids is None)]
 
 
 def price(catalogue: Catalogue, query: Query, ad: Ad) -> float | None:

@@ -8,8 +8,8 @@ integrated over the score, on one grid for all the ads of a page, which is refin
 import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
-from adpick.choice.ranking import Contest, Field
-from adpick.choice.slate import SHUFFLED, Rules
+from adpick.choice.ranking import Tier, Waterfall
+from adpick.choice.slate import SHUFFLED, SlateRules
 
 # Below this, a probability may be off by more than a quarter of itself.
 ROUGH = 0.01
@@ -26,12 +26,15 @@ _SAMPLE = 700
 class Odds:
     """The chances of one request, and of any other that has the same eligible ads."""
 
-    def __init__(self, rng: np.random.Generator, field: Field, request: int, rules: Rules):
+    def __init__(
+        self, rng: np.random.Generator, waterfall: Waterfall, request: int, rules: SlateRules
+    ):
         scale = max(sum(rules.min_shares.values()), 1)
-        eligible = np.setdiff1d(field.rows, field.left_out[request] if field.left_out else [], True)
+        left_out = waterfall.left_out[request] if waterfall.left_out else []
+        eligible = np.setdiff1d(waterfall.rows, left_out, True)
         promised = eligible[np.isin(eligible, list(rules.min_shares))].tolist()
         self._shares = {row: rules.min_shares[row] / scale for row in promised}
-        self._tiers = [_Tier(rng, contest, request, self._shares) for contest in field.contests]
+        self._tiers = [_TierOdds(rng, tier, request, self._shares) for tier in waterfall.tiers]
         self._rules = rules
         self._by_row: dict[int, Floats] = {}
 
@@ -64,16 +67,16 @@ class Odds:
         return np.asarray(served[:, self._rules.ranks])
 
 
-class _Tier:
-    """The chances of the places in one contest. An ad of another tier has none."""
+class _TierOdds:
+    """The chances of the places in one tier. An ad of another tier has none."""
 
     def __init__(
-        self, rng: np.random.Generator, contest: Contest, request: int, shares: dict[int, float]
+        self, rng: np.random.Generator, tier: Tier, request: int, shares: dict[int, float]
     ):
-        eligible = contest.eligible(request)
-        self._rows, self._places = contest.rows[eligible], contest.places
-        self._posterior = contest.posterior.take(eligible)
-        self._bids = np.ones(len(eligible)) if contest.bids is None else contest.bids[eligible]
+        eligible = tier.eligible(request)
+        self._rows, self._places = tier.rows[eligible], tier.places
+        self._posterior = tier.posterior.take(eligible)
+        self._bids = np.ones(len(eligible)) if tier.bids is None else tier.bids[eligible]
         self.shares = np.zeros(len(eligible))
         for index in np.flatnonzero(np.isin(self._rows, list(shares))):
             self.shares[index] = shares[self._rows[index]]
@@ -91,7 +94,7 @@ class _Tier:
         return np.outer([row in self._rows for row in rows], [1 / len(self._rows)] * self._places)
 
     def _sample_rivals(self, rng: np.random.Generator) -> Floats:
-        """For each ad, how many it stands for. Most of a large field get 0."""
+        """For each ad, how many it stands for. Among many ads, most get 0."""
         if len(self._rows) <= _FEW_RIVALS:
             return np.ones(len(self._rows))
         # So many ads beat this score that a lower one has next to no chance of a place.

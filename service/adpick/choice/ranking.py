@@ -21,8 +21,8 @@ LEADERS = 5
 _NOBODY_LEFT_OUT = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
-class Contest(Struct):
-    """Requests that draw from the same posteriors, for one tier of their candidates."""
+class Tier(Struct):
+    """The priced candidates of a bucket of requests, or its fill, with their posteriors."""
 
     rows: Ints
     bids: Floats | None
@@ -41,47 +41,47 @@ class Contest(Struct):
         return np.delete(indexes, self.rows.searchsorted(self.left_out[request]))
 
 
-class Field(Struct):
-    """All the candidates of those requests, with `rows` and `left_out` as in a contest."""
+class Waterfall(Struct):
+    """All the candidates of a bucket, with `rows` and `left_out` as in a tier."""
 
     rows: Ints
     left_out: Sequence[list[int]]
-    # One for each tier that gets a place. All the ads of one rank above those of the next.
-    contests: list[Contest]
+    # Those that get a place. All the ads of one rank above those of the next.
+    tiers: list[Tier]
 
     def admits(self, request: int, row: int) -> bool:
         return row in self.rows and not (self.left_out and row in self.left_out[request])
 
 
-class Watch(NamedTuple):
+class Leaderboard(NamedTuple):
     """Collects the leading rows and draws of the requests that are keys of `leaders`."""
 
     # For draws that the ranking itself does not need.
     rng: np.random.Generator
     leaders: dict[int, list[tuple[int, float]]]
 
-    def note(self, contest: Contest, request: int, scores: Floats) -> None:
-        eligible = contest.eligible(request)
+    def note(self, tier: Tier, request: int, scores: Floats) -> None:
+        eligible = tier.eligible(request)
         best = eligible[_highest(scores[None, eligible], min(LEADERS, len(eligible)))[0]]
-        draws = scores[best] if contest.bids is None else scores[best] / contest.bids[best]
-        self.leaders[request] += zip(contest.rows[best].tolist(), draws.tolist(), strict=True)
+        draws = scores[best] if tier.bids is None else scores[best] / tier.bids[best]
+        self.leaders[request] += zip(tier.rows[best].tolist(), draws.tolist(), strict=True)
 
 
-def rank_all(rng: np.random.Generator, contest: Contest, watch: Watch | None) -> Ints:
+def rank_all(rng: np.random.Generator, tier: Tier, board: Leaderboard | None) -> Ints:
     """Makes every draw. Returns the rows of the best ads, by request and rank."""
-    rows, requests, left_out = contest.rows, contest.requests, contest.left_out
+    rows, requests, left_out = tier.rows, tier.requests, tier.left_out
     step = _MOST_DRAWS // len(rows) + 1
     parts = []
     for first in range(0, requests, step):
-        scores = contest.posterior.draw(rng, min(step, requests - first))
-        if contest.bids is not None:
-            scores *= contest.bids
+        scores = tier.posterior.draw(rng, min(step, requests - first))
+        if tier.bids is not None:
+            scores *= tier.bids
         if left_out:
             scores[_pairs(rows, left_out[first : first + step])] = -np.inf
-        if watch:
-            for request in watch.leaders.keys() & range(first, first + len(scores)):
-                watch.note(contest, request, scores[request - first])
-        parts.append(_highest(scores, contest.places))
+        if board:
+            for request in board.leaders.keys() & range(first, first + len(scores)):
+                board.note(tier, request, scores[request - first])
+        parts.append(_highest(scores, tier.places))
     return rows[parts[0] if requests <= step else np.concatenate(parts)]
 
 
@@ -91,40 +91,40 @@ class Races:
     def __init__(self) -> None:
         self._by_depth: dict[int, Race] = {}
 
-    def rank(self, rng: np.random.Generator, contest: Contest, watch: Watch | None) -> Ints:
-        rows, requests = contest.rows, contest.requests
-        places, left_out = contest.places, contest.left_out
+    def rank(self, rng: np.random.Generator, tier: Tier, board: Leaderboard | None) -> Ints:
+        rows, requests = tier.rows, tier.requests
+        places, left_out = tier.places, tier.left_out
         if not race.is_worthwhile(len(rows), requests):
-            return rank_all(rng, contest, watch)
+            return rank_all(rng, tier, board)
         pairs = _pairs(rows, left_out) if left_out else _NOBODY_LEFT_OUT
-        ready = self._prepared(rng, contest, places)
+        ready = self._prepared(rng, tier, places)
         if ready and ready.rates[pairs[1]].sum() > requests / 2:
-            # Likely winners are left out, so the bar has to let their runners-up through.
-            ready = self._prepared(rng, contest, places + max(map(len, left_out)))
+            # Likely winners are left out, so more ads have to clear the bar.
+            ready = self._prepared(rng, tier, places + max(map(len, left_out)))
         if not ready:
-            return rank_all(rng, contest, watch)
+            return rank_all(rng, tier, board)
 
         heats, each = ready.run(rng, requests, pairs), np.arange(requests)[:, None]
         best = _highest(heats.scores, places)
         ranking = heats.ads[each, best]
         undecided = np.flatnonzero(heats.scores[each, best][:, -1] <= ready.bar).tolist()
         for request in undecided:
-            scores, eligible = ready.complete(rng, heats, request), contest.eligible(request)
+            scores, eligible = ready.complete(rng, heats, request), tier.eligible(request)
             ranking[request] = eligible[_highest(scores[None, eligible], places)[0]]
-            if watch and request in watch.leaders:
-                watch.note(contest, request, scores)
-        if watch:
-            for request in watch.leaders.keys() - undecided:
-                watch.note(contest, request, ready.complete(watch.rng, heats, request))
+            if board and request in board.leaders:
+                board.note(tier, request, scores)
+        if board:
+            for request in board.leaders.keys() - undecided:
+                board.note(tier, request, ready.complete(board.rng, heats, request))
         return rows.take(ranking)
 
-    def _prepared(self, rng: np.random.Generator, contest: Contest, depth: int) -> Race | None:
-        # Each depth has a bar of its own, so only a few depths are used.
+    def _prepared(self, rng: np.random.Generator, tier: Tier, depth: int) -> Race | None:
+        # Each depth needs a bar of its own, so depths are rounded up to powers of two.
         depth = min(1 << (depth - 1).bit_length(), _DEEPEST_RACE)
         if depth not in self._by_depth:
             self._by_depth[depth] = Race(depth)
         kept = self._by_depth[depth]
-        return kept if kept.prepare(rng, contest.posterior, contest.bids) else None
+        return kept if kept.prepare(rng, tier.posterior, tier.bids) else None
 
 
 def _pairs(rows: Ints, left_out: Sequence[list[int]]) -> tuple[Ints, Ints]:

@@ -6,20 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
-from adpick.choice.ranking import Contest, Field
+from adpick.choice.ranking import Tier, Waterfall
 
-# The share of pages whose ads are put in random order. Slots can be told from the ads in them
-# only while ads change places. That includes fill, or a better slot could stay its own for good.
+# The share of pages whose ads are put in random order, so that a slot's effect on clicks can be
+# told from its ad's. Fill is shuffled too, or the slot that it takes could be underrated for good.
 SHUFFLED = 0.02
 
 
-class Rules(NamedTuple):
+class SlateRules(NamedTuple):
     # By row. Withdrawals can revive a capped ad and take their sum over 1. They are then scaled.
     min_shares: Mapping[int, float]
     # The share of the requests that no minimum share takes.
     holdout: float
     # For each slot, the rank of the ad that takes it.
     ranks: Ints
+
+
+# One slot, which the highest score wins.
+NO_RULES = SlateRules({}, 0.0, np.zeros(1, np.intp))
 
 
 class Overrides(NamedTuple):
@@ -35,23 +39,25 @@ def slot_ranks(factors: Floats, places: int) -> Ints:
     return (-known).argsort(stable=True).argsort()
 
 
-def arrange(rng: np.random.Generator, field: Field, ranking: Ints, rules: Rules) -> Overrides:
+def arrange(
+    rng: np.random.Generator, waterfall: Waterfall, ranking: Ints, rules: SlateRules
+) -> Overrides:
     """Turns `ranking`, in place, from rows by request and rank into rows by request and slot.
 
-    What befalls a request depends neither on its draws nor on any other request.
+    Whether a request is overridden depends neither on its draws nor on any other request.
     """
     overrides = Overrides(set(), {})
     promised, places = sum(rules.min_shares.values()), ranking.shape[1]
     shuffled = SHUFFLED if places > 1 else 0.0
     for request, (ticket, group, order) in enumerate(rng.random((len(ranking), 3)).tolist()):
         row = _holder(rules.min_shares, ticket * max(promised, 1)) if ticket < promised else None
-        if row is not None and field.admits(request, row):
+        if row is not None and waterfall.admits(request, row):
             overrides.taken[request] = row
             if row not in ranking[request]:
                 ranking[request, -1] = row
         elif group < rules.holdout:
             overrides.held_out.add(request)
-            ranking[request] = np.concatenate([_rotate(rng, it, request) for it in field.contests])
+            ranking[request] = np.concatenate([_rotate(rng, it, request) for it in waterfall.tiers])
         if order < shuffled:
             rng.shuffle(ranking[request])
     if places > 1:
@@ -60,7 +66,7 @@ def arrange(rng: np.random.Generator, field: Field, ranking: Ints, rules: Rules)
 
 
 def _holder(min_shares: Mapping[int, float], ticket: float) -> int | None:
-    """The row whose minimum share holds the ticket."""
+    """Lays the shares end to end from 0, and returns the row whose share covers `ticket`."""
     for row, share in min_shares.items():
         ticket -= share
         if ticket < 0:
@@ -68,5 +74,5 @@ def _holder(min_shares: Mapping[int, float], ticket: float) -> int | None:
     return None
 
 
-def _rotate(rng: np.random.Generator, contest: Contest, request: int) -> Ints:
-    return rng.choice(contest.rows[contest.eligible(request)], contest.places, replace=False)
+def _rotate(rng: np.random.Generator, tier: Tier, request: int) -> Ints:
+    return rng.choice(tier.rows[tier.eligible(request)], tier.places, replace=False)

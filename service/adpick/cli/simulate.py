@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from adpick.simulation.built_in import BUILT_IN
-from adpick.simulation.comparison import Outcome, compare
+from adpick.simulation.comparison import RegretCurves, compare
 from adpick.simulation.policies import POLICIES
 from adpick.simulation.reader import ScenarioError, load
 from adpick.simulation.run import curve_rounds
@@ -68,30 +68,28 @@ def simulate(
     except ScenarioError as error:
         raise click.ClickException(str(error)) from None
     chosen = list(dict.fromkeys(policies or (["thompson"] if as_json else POLICIES)))
-    outcomes = compare(scenario, chosen, runs, seed, jobs or os.cpu_count() or 1)
+    results = compare(scenario, chosen, runs, seed, jobs or os.cpu_count() or 1)
 
     title = f"{name}: rounds {scenario.rounds:,}, batch {scenario.batch:,}, runs {runs:,}"
     if as_json:
-        regrets = {policy: outcome.regrets.tolist() for policy, outcome in outcomes.items()}
+        regrets = {policy: result.regrets.tolist() for policy, result in results.items()}
         click.echo(json.dumps({"regret": regrets[chosen[0]], "policies": regrets}))
     else:
-        click.echo(f"{title}\n\n{_table(outcomes)}")
+        click.echo(f"{title}\n\n{_table(results)}")
     if plot is not None:
         # Matplotlib takes longer to import than a small scenario takes to run.
         from adpick.simulation.plot import save_regret_plot
 
         unit = "revenue" if scenario.bids or scenario.bid_spread else "clicks"
         try:
-            save_regret_plot(plot, title, unit, curve_rounds(scenario), outcomes)
+            save_regret_plot(plot, title, unit, curve_rounds(scenario), results)
         except OSError as error:
             raise click.ClickException(f"cannot write {plot}: {error.strerror}") from None
 
 
-def _table(outcomes: dict[str, Outcome]) -> str:
+def _table(results: dict[str, RegretCurves]) -> str:
     lines = [f"{'policy':<15}{'mean regret':>13}{'standard error':>16}{'99th percentile':>17}"]
-    for policy, outcome in outcomes.items():
-        error = "-" if math.isnan(outcome.standard_error) else f"{outcome.standard_error:,.1f}"
-        lines.append(
-            f"{policy:<15}{outcome.mean:>13,.1f}{error:>16}{outcome.percentile_99:>17,.1f}"
-        )
+    for policy, result in results.items():
+        error = "-" if math.isnan(result.standard_error) else f"{result.standard_error:,.1f}"
+        lines.append(f"{policy:<15}{result.mean:>13,.1f}{error:>16}{result.percentile_99:>17,.1f}")
     return "\n".join(lines)

@@ -11,6 +11,7 @@ from adpick.bandit.model import Model
 from adpick.choice.chooser import Chooser, check_slots
 from adpick.choice.decision import Page, Query
 from adpick.choice.eligibility import NewAds, check_prices
+from adpick.choice.pages import write_pages
 from adpick.engine.decision_id import Sealer
 from adpick.engine.mirror import Mirror
 from adpick.engine.queue import Answer, Request
@@ -67,7 +68,8 @@ def draw(
         goes_without = degraded or request.known_ads_only
         queries.append(replace(query, waits_for_new_ads=False) if goes_without else query)
 
-    outcomes = chooser.choose(mirror.catalogue, model, queries, now_ms, degraded=degraded)
+    choices = chooser.choose(mirror.catalogue, model, queries, now_ms, degraded=degraded)
+    outcomes = write_pages(mirror.catalogue, choices, now_ms)
     for place, request in enumerate(ready):
         outcome = outcomes[place]
         if isinstance(outcome, Page) and outcome.ads:

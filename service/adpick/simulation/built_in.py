@@ -1,6 +1,6 @@
 """The scenarios that have names."""
 
-from adpick.simulation.scenario import Attribute, Dip, Launch, Pair, Scenario, Trouble, WearOut
+from adpick.simulation.scenario import AttributeSpec, Dip, Launch, Pair, Scenario, Trouble, WearOut
 
 _TUTORIAL_RATES = (0.1703, 0.1295, 0.0728, 0.1196, 0.2695, 0.0126, 0.1112, 0.2091, 0.0952, 0.0489)
 
@@ -9,7 +9,7 @@ def _audiences(ads: int, *attributes: tuple[int, float], pairs: tuple[Pair, ...]
     """Each attribute is its number of values and its affinity."""
     names = ("device", "region", "hour", "section")
     context = {
-        name: Attribute(values=values, level=0.3, affinity=affinity)
+        name: AttributeSpec(values=values, level=0.3, affinity=affinity)
         for name, (values, affinity) in zip(names, attributes, strict=False)
     }
     return Scenario(
@@ -63,9 +63,9 @@ BUILT_IN = {
         ads=40,
         lognormal=(0.006, 0.4),
         context={
-            "device": Attribute(values=3, level=0.3, affinity=0.4),
-            "region": Attribute(values=12, level=0.3, affinity=0.3, eligible=0.6),
-            "section": Attribute(values=4, level=0.3),
+            "device": AttributeSpec(values=3, level=0.3, affinity=0.4),
+            "region": AttributeSpec(values=12, level=0.3, affinity=0.3, eligible=0.6),
+            "section": AttributeSpec(values=4, level=0.3),
         },
         lifetime=1_400_000,
         wear_out=WearOut(half_life=600_000, floor=0.4),

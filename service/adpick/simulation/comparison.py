@@ -17,7 +17,7 @@ from adpick.simulation.run import regret_curve
 from adpick.simulation.scenario import Scenario
 
 
-class Outcome(NamedTuple):
+class RegretCurves(NamedTuple):
     # One regret curve a run.
     curves: Floats
 
@@ -47,13 +47,13 @@ def compare(
     seed: int,
     jobs: int = 1,
     players: Mapping[str, MakePlayer] = POLICIES,
-) -> dict[str, Outcome]:
+) -> dict[str, RegretCurves]:
     """Run i has the same rates under every policy, and does not depend on `runs` or `jobs`."""
     tasks = [(players[policy], run) for policy in policies for run in range(runs)]
     finished = _curves(scenario, seed, tasks, min(jobs, len(tasks)))
     # disable=None shows the bar on a terminal only.
     curves = np.array(list(tqdm(finished, total=len(tasks), unit="run", leave=False, disable=None)))
-    return dict(zip(policies, map(Outcome, np.split(curves, len(policies))), strict=True))
+    return dict(zip(policies, map(RegretCurves, np.split(curves, len(policies))), strict=True))
 
 
 def _curves(

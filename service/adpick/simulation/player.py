@@ -7,63 +7,32 @@ from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from adpick.bandit.counts import Ints
+from adpick.bandit.counts import Bools, Ints
 from adpick.bandit.model import Model
 from adpick.choice.catalogue import Candidates
 from adpick.choice.chooser import Chooser
+from adpick.choice.decision import Query
+from adpick.choice.eligibility import shared_candidates
 from adpick.definitions import PlacementSettings
-from adpick.simulation.books import Books
+from adpick.simulation.queries import make_queries
+from adpick.simulation.store import SimulatedStore
 from adpick.simulation.world import EMPTY, World
 
 
 class Player(ABC):
-    def __init__(self, world: World, rng: np.random.Generator, books: Books | None = None) -> None:
-        self.world, self.rng = world, rng
-        self.books = books or Books(world, PlacementSettings(), keeps_journal=False)
-        self._slots = len(world.scenario.slots)
+    def __init__(self, store: SimulatedStore) -> None:
+        self.store = store
         # Those of the last requests, by request and attribute.
         self._codes: Ints | None = None
 
     @abstractmethod
-    def fill(self, candidates: Candidates, codes: tuple[int, ...], requests: int) -> Ints:
-        """The rows for equal requests, by request and slot."""
-
-    def encode(self, values: Ints) -> Ints | None:
-        """The model's codes for each request's values, if it reads them."""
-        return None
-
     def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
         """Rows by request and slot. `values` has the requests' contexts, if they have any."""
-        catalogue, audiences = self.books.catalogue, self.world.audiences
-        if values is None or audiences is None:
-            pages = self.fill(catalogue.everyone, (), requests)
-            if lacking := self._slots - pages.shape[1]:
-                return np.pad(pages, ((0, 0), (0, lacking)), constant_values=EMPTY)
-            return pages
 
-        self._codes = self.encode(values)
-        all_codes = [()] * requests if self._codes is None else map(tuple, self._codes.tolist())
-        targets = map(tuple, values[:, audiences.targeted].tolist())
-        groups = defaultdict(list)
-        for request, key in enumerate(zip(all_codes, targets, strict=True)):
-            groups[key].append(request)
-
-        pages = np.full((requests, self._slots), EMPTY)
-        candidates_for = {(): catalogue.everyone}
-        for (codes, target), group in groups.items():
-            if target not in candidates_for:
-                rows = np.flatnonzero(audiences.eligible(values[group[:1]]))
-                candidates_for[target] = catalogue.at_own_bids(rows)
-            if len(candidates_for[target].rows):
-                filled = self.fill(candidates_for[target], codes, len(group))
-                pages[group, : filled.shape[1]] = filled
-        return pages
-
-    def observe(self, now: int, pages: Ints, clicked: NDArray[np.bool]) -> None:
+    def observe(self, now: int, pages: Ints, clicked: Bools) -> None:
         """Takes the pages that `choose` last returned, and which of their slots were clicked."""
-        self.books.hold(now, pages, clicked, self._codes)
+        self.store.hold(now, pages, clicked, self._codes)
 
 
 MakePlayer: TypeAlias = Callable[[World, np.random.Generator], Player]
@@ -81,27 +50,67 @@ class Service(Player):
     ) -> None:
         if model.reads_journal:
             settings = replace(settings, context=tuple(world.scenario.context))
-        super().__init__(world, rng, Books(world, settings, model.reads_journal))
-        self.model, self._chooser = model(settings), Chooser(rng)
+        super().__init__(SimulatedStore(world, settings, model.reads_journal))
+        self.model, self._chooser, self._world = model(settings), Chooser(rng), world
 
     def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
-        evidence = self.books.catalogue.evidence
+        store, catalogue, evidence = self.store, self.store.catalogue, self.store.evidence
         if self.model.review_due(evidence):
-            self.model = self.model.review(evidence, self.books.take_journal(now))
-        return super().choose(now, values, requests)
+            self.model = self.model.review(evidence, store.take_journal(now))
+        queries = make_queries(self._world, catalogue, values, requests)
+        now_ms = store.clock_ms(now)
+        choices = self._chooser.choose(catalogue, self.model, queries, now_ms, degraded=False)
 
-    def fill(self, candidates: Candidates, codes: tuple[int, ...], requests: int) -> Ints:
-        catalogue = self.books.catalogue
-        return self._chooser.fill(catalogue, self.model, candidates, codes, self._slots, requests)
+        if attributes := len(catalogue.settings.context):
+            members = [member for choice in choices for member in choice.bucket.members]
+            store.new_values += [pair for each in members for pair in each.audience.new_values]
+            self._codes = np.empty((requests, attributes), np.intp)
+            order = [request for choice in choices for request in choice.bucket.requests]
+            self._codes[order] = [member.audience.codes for member in members]
+        parts = []
+        for choice in choices:
+            if choice.error:
+                raise choice.error
+            parts.append((choice.bucket.requests, choice.rows))
+        return _pages(parts, (requests, queries[0].slots))
 
-    def encode(self, values: Ints) -> Ints | None:
-        if not (names := self.model.settings.context):
-            return None
-        contexts = list(map(tuple, values.tolist()))
-        encoded = {
-            context: self.model.encode(dict(zip(names, map(str, context), strict=True)))
-            for context in set(contexts)
-        }
-        audiences = [encoded[context] for context in contexts]
-        self.books.new_values += [value for audience in audiences for value in audience.new_values]
-        return np.array([audience.codes for audience in audiences], np.intp)
+
+class Yardstick(Player):
+    """A policy that the service does not offer. It gets the service's candidates, and no more."""
+
+    reads_context = False
+
+    def __init__(self, world: World, rng: np.random.Generator) -> None:
+        context = tuple(world.scenario.context) if self.reads_context else ()
+        settings = PlacementSettings(context=context)
+        super().__init__(SimulatedStore(world, settings, keeps_journal=False))
+        self.world, self.rng = world, rng
+
+    @abstractmethod
+    def pick(self, candidates: Candidates, query: Query, requests: int) -> Ints:
+        """The rows for equal requests, by request and slot."""
+
+    def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
+        catalogue, alike, parts = self.store.catalogue, defaultdict(list), []
+        catalogue.advance(self.store.clock_ms(now))
+        self.queries = queries = make_queries(self.world, catalogue, values, requests)
+        if values is None:
+            alike[0] = list(range(requests))
+        else:
+            for request, query in enumerate(queries):
+                alike[id(query)].append(request)
+        for group in alike.values():
+            candidates = shared_candidates(catalogue, queries[group[0]], ())
+            if len(candidates.rows):
+                parts.append((group, self.pick(candidates, queries[group[0]], len(group))))
+        return _pages(parts, (requests, queries[0].slots))
+
+
+def _pages(parts: list[tuple[list[int], Ints]], shape: tuple[int, int]) -> Ints:
+    """Puts together parts that each have some requests and their rows."""
+    if parts and parts[0][1].shape == shape:
+        return parts[0][1]
+    pages = np.full(shape, EMPTY)
+    for requests, rows in parts:
+        pages[requests, : rows.shape[1]] = rows
+    return pages

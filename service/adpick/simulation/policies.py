@@ -7,29 +7,30 @@ import numpy as np
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.models import model_class
 from adpick.choice.catalogue import Candidates
+from adpick.choice.decision import Query
 from adpick.definitions import PlacementSettings, Policy
-from adpick.simulation.player import MakePlayer, Player, Service
+from adpick.simulation.player import MakePlayer, Service, Yardstick
 
 EPSILON = 0.1
 
 
-class Uniform(Player):
-    def fill(self, candidates: Candidates, codes: tuple[int, ...], requests: int) -> Ints:
+class Uniform(Yardstick):
+    def pick(self, candidates: Candidates, query: Query, requests: int) -> Ints:
         return self._highest(candidates.rows, np.zeros(len(candidates.rows)), requests)
 
     def _highest(self, rows: Ints, scores: Floats, requests: int) -> Ints:
         """The highest scores in the order of the slots, with ties broken at random."""
-        if self._slots == 1:
+        if (slots := len(self.world.scenario.slots)) == 1:
             tied: Ints = rows[scores == scores.max()]
             return tied[self.rng.integers(len(tied), size=(requests, 1))]
         ranks = np.unique(-scores, return_inverse=True)[1]
         order: Ints = (ranks + self.rng.random((requests, len(rows)))).argsort()
-        return rows.take(order[:, : self._slots])
+        return rows.take(order[:, :slots])
 
     def _by_rate(self, candidates: Candidates, exploration: float, requests: int) -> Ints:
         """Untried ads first, then the highest (observed rate + √(exploration / trials)) × bid."""
         rows, bids = candidates.rows, candidates.bids
-        counts = self.books.catalogue.evidence.counts(rows)
+        counts = self.store.evidence.counts(rows)
         clicks = counts.successes + counts.prior_successes
         trials = clicks + counts.misses + counts.prior_failures
         divisor = np.maximum(trials, 1.0)
@@ -38,17 +39,17 @@ class Uniform(Player):
 
 
 class EpsilonGreedy(Uniform):
-    def fill(self, candidates: Candidates, codes: tuple[int, ...], requests: int) -> Ints:
+    def pick(self, candidates: Candidates, query: Query, requests: int) -> Ints:
         return np.where(
             self.rng.random((requests, 1)) < EPSILON,
-            super().fill(candidates, codes, requests),
+            super().pick(candidates, query, requests),
             self._by_rate(candidates, 0.0, requests),
         )
 
 
 class Ucb1(Uniform):
-    def fill(self, candidates: Candidates, codes: tuple[int, ...], requests: int) -> Ints:
-        selections = self.books.catalogue.evidence.selections
+    def pick(self, candidates: Candidates, query: Query, requests: int) -> Ints:
+        selections = self.store.evidence.selections
         return self._by_rate(candidates, 2.0 * np.log(max(selections, 1)), requests)
 
 

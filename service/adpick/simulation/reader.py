@@ -7,11 +7,11 @@ from pydantic import BaseModel, ValidationError
 
 from adpick.simulation.built_in import BUILT_IN
 from adpick.simulation.scenario import (
-    Attribute,
+    AttributeSpec,
     Dip,
     Launch,
     Pair,
-    Prior,
+    PriorSpec,
     Scenario,
     Trouble,
     WearOut,
@@ -20,11 +20,11 @@ from adpick.simulation.scenario import (
 MAX_FILE_BYTES = 4 * 1024 * 1024
 
 _TABLES: dict[str, type[BaseModel]] = {
-    "context": Attribute,
+    "context": AttributeSpec,
     "dip": Dip,
     "launch": Launch,
     "pairs": Pair,
-    "priors": Prior,
+    "priors": PriorSpec,
     "trouble": Trouble,
     "wear_out": WearOut,
 }

@@ -33,7 +33,7 @@ class Run:
             requests = int(
                 min(batch - now % batch, world.next_change - now, rounds - now, longest_step)
             )
-            values = world.audiences.draw(requests) if world.audiences else None
+            values = world.visitors.draw(requests) if world.visitors else None
             pages = player.choose(now, values, requests)
             chances, lost = world.show(values, pages)
             player.observe(now, pages, self._click_rng.random(pages.shape) < chances)
@@ -41,9 +41,9 @@ class Run:
             self.now = now = now + requests
 
             if now % batch == 0:
-                player.books.end_batch(self._click_rng)
+                player.store.end_batch(self._click_rng)
             if now == world.next_change and (replaced := world.advance(now)) is not None:
-                player.books.replace(replaced)
+                player.store.replace(replaced)
 
 
 def regret_curve(scenario: Scenario, make_player: MakePlayer, seed: int, run: int) -> Floats:

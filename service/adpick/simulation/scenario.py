@@ -66,7 +66,7 @@ class WearOut(_Table):
     floor: Share = 0.0
 
 
-class Attribute(_Table):
+class AttributeSpec(_Table):
     """The k-th value comes with the weight 1/k. Spreads are standard deviations of log rates."""
 
     values: Annotated[int, Field(ge=1, le=1_000_000)]
@@ -85,7 +85,7 @@ class Pair(_Table):
     affinity: Spread
 
 
-class Prior(_Table):
+class PriorSpec(_Table):
     impressions: Annotated[float, Field(ge=0, le=limits.PRIOR_COUNT)]
     clicks: Annotated[float, Field(ge=0)]
 
@@ -124,7 +124,7 @@ class Scenario(_Table):
     # Either the rates themselves, with a bid and a prior for each if wanted,
     rates: Annotated[tuple[Share, ...], Field(max_length=MAX_ADS)] | None = None
     bids: tuple[Shape, ...] | None = None
-    priors: tuple[Prior, ...] | None = None
+    priors: tuple[PriorSpec, ...] | None = None
     # or how many to draw in each run, from a Beta or from a median and a spread.
     ads: Annotated[int, Field(ge=1, le=MAX_ADS)] | None = None
     beta: tuple[Shape, Shape] | None = None
@@ -135,7 +135,7 @@ class Scenario(_Table):
     bid_spread: Spread = 0.0
     # Each ad starts with a prior of this many impressions at its true rate.
     history: Annotated[int, Field(ge=0, le=limits.PRIOR_COUNT)] = 0
-    context: Annotated[dict[Name, Attribute], Field(max_length=limits.ATTRIBUTES)] = {}
+    context: Annotated[dict[Name, AttributeSpec], Field(max_length=limits.ATTRIBUTES)] = {}
     pairs: tuple[Pair, ...] = ()
     # What each slot of the page multiplies a rate by.
     slots: Annotated[tuple[Share, ...], Field(max_length=limits.SLOTS)] = (1.0,)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
-from adpick.simulation.audiences import Audiences
 from adpick.simulation.scenario import Scenario
+from adpick.simulation.visitors import Visitors
 
 # What stands in a slot that no ad was eligible for.
 EMPTY = -1
@@ -32,7 +32,7 @@ class World:
             self.priors[known, 1] = scenario.history
         self._births, self._half_lives = np.zeros(ads), np.ones(ads)
         self._draw_traits(np.arange(ads))
-        self.audiences = Audiences(scenario, rng) if scenario.context else None
+        self.visitors = Visitors(scenario, rng) if scenario.context else None
 
         self._factors = np.array(scenario.slots)
         # For each length of page, the factors of its slots from the best down.
@@ -85,7 +85,8 @@ class World:
 
         worth = self.rates * self.bids
         self._best = worth.max()
-        self._gaps = self._best - worth
+        # Each ends with an entry for EMPTY.
+        self._chances, self._gaps = np.append(self.rates, 0), self._best - np.append(worth, 0)
         return replaced
 
     def show(self, values: Ints | None, pages: Ints) -> tuple[Floats, float]:
@@ -101,18 +102,18 @@ class World:
 
     def rates_for(self, values: Ints | None) -> Floats:
         """By request and row, before the slot counts. Without context there is one line."""
-        if not self.audiences or values is None:
+        if not self.visitors or values is None:
             return self.rates[None]
-        rates = self.rates * self.audiences.multipliers(values)
+        rates = self.rates * self.visitors.multipliers(values)
         return np.minimum(rates, np.maximum(self.rates, _CEILING))
 
     def _true_chances(self, values: Ints | None, pages: Ints) -> tuple[Floats, float]:
         if self._is_plain:
             self.possible += self._best * len(pages)
-            return self.rates[pages], np.add.reduce(self._gaps[pages], None)
+            return self._chances[pages], np.add.reduce(self._gaps[pages], None)
         rates, eligible = self.rates_for(values), np.ones((1, len(self.rates)), bool)
-        if self.audiences and values is not None:
-            eligible = self.audiences.eligible(values)
+        if self.visitors and values is not None:
+            eligible = self.visitors.eligible(values)
         chances = np.take_along_axis(rates, pages, axis=1) * self._factors * (pages != EMPTY)
 
         best = np.sort(rates * self.bids * eligible)[:, : -len(self._factors) - 1 : -1]
@@ -142,8 +143,8 @@ class World:
         self._fresh_rates[row] = self._draw_rates(1)[0]
         self._births[row], self.priors[row] = now, 0
         self._draw_traits(np.array([row]))
-        if self.audiences:
-            self.audiences.replace(row)
+        if self.visitors:
+            self.visitors.replace(row)
 
     def _draw_rates(self, ads: int) -> Floats:
         if self.scenario.beta:

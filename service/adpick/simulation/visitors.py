@@ -7,7 +7,7 @@ from adpick.bandit.counts import Floats, Ints
 from adpick.simulation.scenario import Scenario
 
 
-class Audiences:
+class Visitors:
     """A request's context is a line of `values`: for each attribute, the index of its value."""
 
     def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:

@@ -1,0 +1,93 @@
+"""Sorts requests into buckets, so that those which ask alike share all the work but their draws."""
+
+from collections.abc import Collection, Hashable, Sequence
+
+from msgspec import Struct
+
+from adpick.bandit.model import NOBODY, Audience, Model
+from adpick.choice import eligibility
+from adpick.choice.catalogue import Catalogue
+from adpick.choice.decision import Query
+
+
+class Member(Struct, gc=False):
+    """What requests in one bucket may differ in."""
+
+    query: Query
+    audience: Audience
+    # The rows of the serving ads that an open query cannot be given.
+    left_out: list[int]
+
+
+class Bucket(Struct, gc=False):
+    """Requests with the same candidates, posteriors and length of page."""
+
+    # Their indexes among the queries, in order, and a member for each.
+    requests: list[int] = []
+    members: list[Member] = []
+    # Whether any of them leaves ads out, and whether any wants an explanation.
+    leaves_out: bool = False
+    explains: bool = False
+
+
+def sort_into_buckets(
+    catalogue: Catalogue,
+    model: Model,
+    queries: Sequence[Query],
+    first: int,
+    barred: Collection[int],
+) -> Collection[Bucket]:
+    """`first` is the index of the first query. A `Query` object that is repeated is read once."""
+    if queries and queries[0] is queries[-1] and queries.count(queries[0]) == len(queries):
+        member, count = _member(catalogue, model, queries[0], barred), len(queries)
+        requests = list(range(first, first + count))
+        return [Bucket(requests, [member] * count, bool(member.left_out), member.query.explain)]
+
+    buckets: dict[Hashable, Bucket] = {}
+    seen: dict[int, tuple[Member, Bucket]] = {}
+    for request, query in enumerate(queries, first):
+        if known := seen.get(id(query)):
+            member, bucket = known
+        else:
+            member = _member(catalogue, model, query, barred)
+            key = _key(catalogue, member, buckets)
+            bucket = buckets.get(key) or buckets.setdefault(key, Bucket())
+            if member.left_out:
+                bucket.leaves_out = True
+            if query.explain:
+                bucket.explains = True
+            seen[id(query)] = member, bucket
+        bucket.requests.append(request)
+        bucket.members.append(member)
+    return buckets.values()
+
+
+def _member(catalogue: Catalogue, model: Model, query: Query, barred: Collection[int]) -> Member:
+    audience = model.encode(query.context or {}) if catalogue.settings.context else NOBODY
+    left_out = eligibility.left_out(catalogue, query, barred) if eligibility.is_open(query) else []
+    return Member(query, audience, left_out)
+
+
+def _key(catalogue: Catalogue, member: Member, buckets: dict[Hashable, Bucket]) -> Hashable:
+    query, codes, left_out = member.query, member.audience.codes, member.left_out
+    if left_out:
+        return codes, query.slots, _places_lost(catalogue, query.slots, left_out)
+    if eligibility.is_open(query):
+        return codes, query.slots, (0, 0)
+    key = codes, query.slots, eligibility.fingerprint(query)
+    alike = buckets.get(key)
+    if alike and eligibility.terms_of(alike.members[0].query) != eligibility.terms_of(query):
+        return id(query)
+    return key
+
+
+def _places_lost(catalogue: Catalogue, slots: int, left_out: list[int]) -> tuple[int, int]:
+    """How many fewer ads a request gets for leaving these out: in all, and priced ones."""
+
+    def lost(ads: int, absent: int) -> int:
+        return 0 if ads - absent >= slots else min(slots, ads) - (ads - absent)
+
+    tiers, priced = catalogue.everyone.tiers, 0
+    if tiers:
+        priced = lost(len(tiers[0].rows), len(eligibility.in_tier(catalogue, tiers[0], left_out)))
+    return lost(len(catalogue.serving), len(left_out)), priced

@@ -1,0 +1,197 @@
+"""What Redis does for the service, in memory: counts, deliveries, the journal and the clock."""
+
+from collections import Counter
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from adpick.bandit.counts import Bools, Ints
+from adpick.bandit.evidence import Evidence
+from adpick.bandit.journal import EVENT, Journal
+from adpick.choice.catalogue import Catalogue
+from adpick.definitions import Ad, Delivery, PlacementSettings
+from adpick.limits import ADS_PER_PLACEMENT
+from adpick.simulation.world import EMPTY, World
+
+_DAY_MS = 86_400_000
+# Runs start at midnight, on Monday 4 January 2027.
+_START_MS = 20_822 * _DAY_MS
+# The calendar ends with the year 9999, so the clock stops a little before.
+_LAST_MS = 2_900_000 * _DAY_MS
+# Columns of an ad's record, as `Evidence.set_counts` takes it. Each later slot has three more.
+_SELECTIONS, _SUCCESSES, _LATER_SLOTS = 0, 1, 7
+
+
+class Impressions(Struct, gc=False):
+    rows: Ints
+    # Round × the slots of a page + slot.
+    places: Ints
+    # By selection and attribute. None where the model reads no context.
+    codes: Ints | None
+
+    def take(self, which: Ints | Bools) -> "Impressions":
+        codes = None if self.codes is None else self.codes[which]
+        return Impressions(self.rows[which], self.places[which], codes)
+
+
+def _joined(parts: list[Impressions]) -> Impressions:
+    codes = [part.codes for part in parts if part.codes is not None]
+    return Impressions(
+        np.concatenate([part.rows for part in parts]),
+        np.concatenate([part.places for part in parts]),
+        np.concatenate(codes) if codes else None,
+    )
+
+
+class SimulatedStore:
+    """A selection enters the counts when its batch ends, and is a miss until its click arrives."""
+
+    def __init__(self, world: World, settings: PlacementSettings, keeps_journal: bool) -> None:
+        self.catalogue = Catalogue(settings)
+        self.new_values: list[tuple[str, str]] = []
+        self._world, self._scenario = world, world.scenario
+        self._slots = len(world.scenario.slots)
+        self._ads_so_far = 0
+        self._numbers = np.zeros(world.scenario.all_ads, np.int64)
+        self._records = np.zeros((world.scenario.all_ads, _LATER_SLOTS + 3 * (self._slots - 1)))
+        # The columns up to the last slot that has been filled, and the rows that the catalogue's
+        # evidence is behind on.
+        self._columns = _LATER_SLOTS
+        self._changed: set[int] = set()
+        # The selections and the clicks of this batch.
+        self._held: list[tuple[Impressions, Impressions | None]] = []
+        # Clicks on their way, and the batch at whose end each arrives.
+        self._late: Impressions | None = None
+        self._arrivals: Ints = np.zeros(0, np.intp)
+        self._next_arrival = np.inf
+        self._batches = 0
+        # What was counted since the last review, each with its column, and the same as events.
+        self._counted: list[tuple[Impressions, int]] | None = [] if keeps_journal else None
+        self._events: list[NDArray[np.void]] = []
+        for row in range(world.scenario.all_ads):
+            self._add_ad(row)
+
+    @property
+    def evidence(self) -> Evidence:
+        """The catalogue's, brought up to date with the records that changed, as a mirror's is."""
+        evidence, records = self.catalogue.evidence, self._records[:, : self._columns]
+        for row in self._changed:
+            evidence.set_counts(row, records[row].tolist())
+        self._changed.clear()
+        return evidence
+
+    def clock_ms(self, now: int) -> int:
+        """The time of that round."""
+        return min(_START_MS + now * _DAY_MS // self._scenario.rounds_per_day, _LAST_MS)
+
+    def hold(self, now: int, pages: Ints, clicked: Bools, codes: Ints | None) -> None:
+        """Takes rows and clicks by request and slot, and codes by request.
+
+        The selections count against caps at once, on the day of the round `now`.
+        """
+        first = now * self._slots
+        if codes is not None:
+            codes = codes.repeat(self._slots, axis=0)
+        shown = Impressions(pages.ravel(), np.arange(first, first + pages.size), codes)
+        clicks = clicked.ravel().nonzero()[0]
+        self._held.append((shown, shown.take(clicks) if len(clicks) else None))
+        if self.catalogue.capped:
+            self._deliver(Counter(shown.rows.tolist()), self.clock_ms(now))
+
+    def end_batch(self, rng: np.random.Generator) -> None:
+        for shown, clicks in self._held:
+            self._count(shown, _SELECTIONS)
+            if clicks and (self._scenario.click_delay or self._scenario.clicks_every):
+                self._delay(rng, clicks)
+            elif clicks:
+                self._count(clicks, _SUCCESSES)
+        self._held.clear()
+        if self._late and self._next_arrival <= self._batches:
+            arrived = self._arrivals <= self._batches
+            self._count(self._late.take(arrived), _SUCCESSES)
+            self._keep_late(self._late.take(~arrived), self._arrivals[~arrived])
+        self._batches += 1
+
+    def replace(self, row: int) -> None:
+        """Puts the world's new ad in the row. The old one's uncounted events are dropped."""
+        self._write_events()
+        self._add_ad(row)
+        self._held = [
+            (shown.take(shown.rows != row), clicks and clicks.take(clicks.rows != row))
+            for shown, clicks in self._held
+        ]
+        if self._late:
+            kept = self._late.rows != row
+            self._keep_late(self._late.take(kept), self._arrivals[kept])
+
+    def take_journal(self, now: int) -> Journal:
+        self._write_events()
+        events = np.concatenate(self._events, dtype=EVENT) if self._events else np.zeros(0, EVENT)
+        journal = Journal(events, self.new_values, self.clock_ms(now))
+        self._events, self.new_values = [], []
+        return journal
+
+    def _add_ad(self, row: int) -> None:
+        # As in the store, an ad's number ends in its row.
+        self._ads_so_far += 1
+        self._numbers[row] = number = self._ads_so_far * ADS_PER_PLACEMENT + row
+        self._records[row] = 0
+        clicks, impressions = self._world.priors[row]
+        has_bids = self._scenario.bids or self._scenario.bid_spread
+        bid = self._world.bids[row] if has_bids else None
+        self.catalogue.put(
+            row, Ad(number, str(number), "active", bid, clicks, impressions - clicks)
+        )
+
+    def _deliver(self, selections: Counter[int], now_ms: int) -> None:
+        catalogue = self.catalogue
+        for row in catalogue.capped.intersection(selections):
+            total = catalogue.delivery(row).total + selections[row]
+            today = catalogue.delivered_today(row, now_ms) + selections[row]
+            catalogue.set_delivery(row, Delivery(total, catalogue.day(now_ms), today))
+
+    def _count(self, counted: Impressions, column: int) -> None:
+        if EMPTY in (rows := set(counted.rows.tolist())):
+            counted, rows = counted.take(counted.rows != EMPTY), rows - {EMPTY}
+        self._changed |= rows
+        np.add.at(self._records[:, column], counted.rows, 1.0)
+        if self._slots > 1:
+            slots = counted.places % self._slots
+            self._columns = max(self._columns, _LATER_SLOTS + 3 * int(slots.max(initial=0)))
+            later_slots, later = self._records[:, _LATER_SLOTS + column :: 3], slots > 0
+            np.add.at(later_slots, (counted.rows[later], slots[later] - 1), 1.0)
+        if self._counted is not None:
+            self._counted.append((counted, column))
+
+    def _delay(self, rng: np.random.Generator, clicks: Impressions) -> None:
+        batch, arrivals = self._scenario.batch, np.full(len(clicks.rows), self._batches)
+        if delay := self._scenario.click_delay:
+            # Exponential delays have no memory, so each batch has the same chance to bring a click.
+            arrivals += rng.geometric(-np.expm1(-batch / delay), len(arrivals)) - 1
+        if every := self._scenario.clicks_every:
+            lumps = ((arrivals + 1) * batch - 1) // every + 1
+            arrivals = (lumps * every - 1) // batch
+        late = _joined([self._late, clicks]) if self._late else clicks
+        self._keep_late(late, np.append(self._arrivals, arrivals))
+
+    def _keep_late(self, clicks: Impressions, arrivals: Ints) -> None:
+        self._late, self._arrivals = clicks, arrivals
+        self._next_arrival = arrivals.min() if len(arrivals) else np.inf
+
+    def _write_events(self) -> None:
+        """Must run before a row changes hands, since an event names its ad by number."""
+        if not self._counted:
+            return
+        parts, columns = zip(*self._counted, strict=True)
+        counted = _joined(list(parts))
+        events = np.zeros(len(counted.rows), EVENT)
+        rounds, events["slot"] = np.divmod(counted.places, self._slots)
+        events["number"] = self._numbers[counted.rows]
+        events["time_ms"] = _START_MS + rounds * _DAY_MS // self._scenario.rounds_per_day
+        column = np.repeat(columns, [len(part.rows) for part in parts])
+        events["selections"], events["successes"] = column == _SELECTIONS, column == _SUCCESSES
+        if counted.codes is not None:
+            events["codes"][:, : counted.codes.shape[1]] = counted.codes
+        self._events.append(events)
+        self._counted.clear()
