@@ -10,14 +10,14 @@ from tqdm import tqdm
 from adpick_client import AdpickError, AsyncClient
 from adpick_client.messages import Lift, Placement, PlacementSettings, Reward, SelectRequest
 from adpick_replay.errors import ReplayError
-from adpick_replay.report import Report, text_histogram
-from adpick_replay.rounds import Outcome
+from adpick_replay.report import Printout
+from adpick_replay.rounds import Played
 
 PAGES = 120_000
 _PAGES_PER_BATCH = 500
 _WATCHED_PAGES_PER_SECOND = 1_100
 
-# Each ad's click rate in the first slot, before its audience counts.
+# Each ad's click rate in the first slot, before it is multiplied by the visitor's _TASTES.
 _RATES = {
     "running-shoes": 0.009,
     "phone-game": 0.005,
@@ -55,23 +55,23 @@ SETTINGS: PlacementSettings = {"policy": "adaptive", "context": list(_VISITORS),
 
 async def play_pages(
     client: AsyncClient, placement: str, pages: int, seed: int | None, slowly: bool
-) -> tuple[Outcome, Report]:
+) -> Printout:
     """Reports only the clicks, as a real site does."""
     generator = np.random.default_rng(seed)
-    outcome = Outcome(dict.fromkeys(ADS, 0))
+    played = Played(dict.fromkeys(ADS, 0))
     clock = asyncio.get_running_loop().time
     started = clock()
     # disable=None draws the bar only on a terminal.
     with tqdm(total=pages, unit=" pages", disable=None, leave=False) as progress:
-        while outcome.rounds < pages:
+        while played.rounds < pages:
             if slowly:
-                await asyncio.sleep(started + outcome.rounds / _WATCHED_PAGES_PER_SECOND - clock())
-            visitors = _visitors(generator, min(_PAGES_PER_BATCH, pages - outcome.rounds))
+                await asyncio.sleep(started + played.rounds / _WATCHED_PAGES_PER_SECOND - clock())
+            visitors = _visitors(generator, min(_PAGES_PER_BATCH, pages - played.rounds))
             luck = generator.random((len(visitors), len(_SLOT_FACTORS)))
-            await _play_batch(client, placement, visitors, luck, outcome)
+            await _play_batch(client, placement, visitors, luck, played)
             progress.update(len(visitors))
     learnt = await client.get_placement(placement)
-    return outcome, _report(outcome, learnt, await client.get_lift(placement))
+    return _report(played, learnt, await client.get_lift(placement))
 
 
 def _visitors(generator: np.random.Generator, count: int) -> list[dict[str, str]]:
@@ -94,7 +94,7 @@ async def _play_batch(
     placement: str,
     visitors: list[dict[str, str]],
     luck: NDArray[np.float64],
-    outcome: Outcome,
+    played: Played,
 ) -> None:
     requests = [
         SelectRequest(placement=placement, context=visitor, count=len(_SLOT_FACTORS))
@@ -111,16 +111,16 @@ async def _play_batch(
         ):
             if slot.ad not in _RATES or slot.decision_id is None:
                 raise ReplayError(f"the ads of placement {placement} were changed during the run")
-            outcome.selections[slot.ad] += 1
+            played.selections[slot.ad] += 1
             if draw < factor * _rate(slot.ad, visitor):
                 clicks.append({"decision_id": slot.decision_id, "reward": 1})
     if clicks:
         await client.reward_batch(clicks)
-    outcome.rounds += len(visitors)
-    outcome.total_reward += len(clicks)
+    played.rounds += len(visitors)
+    played.total_reward += len(clicks)
 
 
-def _report(outcome: Outcome, placement: Placement, lift: Lift) -> Report:
+def _report(played: Played, placement: Placement, lift: Lift) -> Printout:
     measured = "too few clicks to tell"
     if lift["lift"] is not None and lift["interval"] is not None:
         low, high = lift["interval"]
@@ -129,19 +129,10 @@ def _report(outcome: Outcome, placement: Placement, lift: Lift) -> Report:
     learnt, true = (", ".join(f"{f:.2f}" for f in each) for each in (factors, _SLOT_FACTORS))
     if any(placement["slot_factors_rough"]):
         learnt = "too few clicks to tell"
-    return Report(
-        fields={
-            "rounds": outcome.rounds,
-            "total_reward": outcome.total_reward,
-            "selections": outcome.selections,
-            "slot_factors": factors,
-            "lift": lift["lift"],
-            "lift_interval": lift["interval"],
-        },
-        text=(
-            f"{text_histogram(outcome.selections)}\n\n"
-            f"{outcome.total_reward:,} clicks in {outcome.rounds:,} page views\n"
-            f"  lift over even rotation  {measured}\n"
-            f"  slot factors             {learnt} (in truth {true})"
-        ),
+    return Printout(
+        played,
+        {"slot_factors": factors, "lift": lift["lift"], "lift_interval": lift["interval"]},
+        f"{played.total_reward:,} clicks in {played.rounds:,} page views\n"
+        f"  lift over even rotation  {measured}\n"
+        f"  slot factors             {learnt} (in truth {true})",
     )

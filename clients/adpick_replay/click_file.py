@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adpick_replay import wrong_kind
-from adpick_replay.context import Context
+from adpick_replay.context import ContextColumns
 from adpick_replay.tables.cells import click_in, counts_up, may_be
 from adpick_replay.tables.names import ad_id
 from adpick_replay.tables.rows import FileError, Row, unexpected
@@ -29,7 +29,7 @@ class ClickFile:
     # Rounds by ads.
     clicks: NDArray[np.uint8]
     notes: list[str]
-    context: Context = field(default_factory=Context)
+    context: ContextColumns = field(default_factory=ContextColumns)
 
     def __len__(self) -> int:
         return len(self.clicks)
@@ -51,12 +51,14 @@ def read_click_file(source: Source, context_columns: Sequence[str] = ()) -> Clic
 
     with open_table(source, fit) as table:
         header = table.header_where(names_context) if context_columns else _header(table)
-        context = Context([column_named(header, name) for name in context_columns if header])
+        context = ContextColumns([column_named(header, name) for name in context_columns if header])
         columns = _ad_columns(table, header, context)
         clicks = _read_clicks(table, header, columns, context)
         if not source.exact_names:
             wrong_kind.check_not_a_log(list(columns))
-        return ClickFile(list(columns), clicks, [*table.notes, *_doubts(clicks, columns)], context)
+        return ClickFile(
+            list(columns), clicks, [*table.notes, *_sum_notes(clicks, columns)], context
+        )
 
 
 def _count_clicks(cells: list[str]) -> int:
@@ -72,7 +74,7 @@ def _looks_like_data(row: Row) -> bool:
 def _header(table: Table) -> Row | None:
     """Of the rows above the data, the first that spans it. The others are titles."""
     first, last = table.head[0], table.head[-1]
-    # Above digits, "yes" and "no" are names.
+    # If the data is digits, a first row of "yes" and "no" is the ads' names.
     if _looks_like_data(first) and "".join(first.cells).isalpha() and last.cells[-1].isdigit():
         return first
     [(width, _)] = Counter(len(row.cells) for row in reversed(table.head)).most_common(1)
@@ -92,9 +94,9 @@ def _header(table: Table) -> Row | None:
     return header
 
 
-def _ad_columns(table: Table, header: Row | None, context: Context) -> dict[str, int]:
+def _ad_columns(table: Table, header: Row | None, context: ContextColumns) -> dict[str, int]:
     """Each ad's column: all but the context, and row labels on the left."""
-    body = [row for row in table.head if header is None or row.line > header.line]
+    body = table.head_below(header)
     widths = Counter(len(row.cells) for row in ([header] if header else reversed(body)))
     taken = {column.index for column in context.columns}
     indexes = [at for at in range(widths.most_common(1)[0][0]) if at not in taken]
@@ -132,7 +134,7 @@ def _holds_row_labels(index: int, header: Row | None, body: list[Row]) -> bool:
 
 
 def _read_clicks(
-    table: Table, header: Row | None, columns: dict[str, int], context: Context
+    table: Table, header: Row | None, columns: dict[str, int], context: ContextColumns
 ) -> NDArray[np.uint8]:
     indexes = list(columns.values())
     width = len(header.cells) if header else indexes[-1] + 1
@@ -163,12 +165,12 @@ def _read_clicks(
 
 def _fault(table: Table, header: Row | None, row: Row, ad: str, index: int) -> FileError:
     error = unexpected(row.line, index, ad, "0 or 1", row.cell(index))
-    body = [each for each in table.head if header is None or each.line > header.line]
+    body = table.head_below(header)
     if len(body) - _count_clicks([each.cell(index) for each in body]) <= max(1, len(body) // 10):
         return error
     # The whole column is something other than clicks.
     if header is not None:
-        counting = wrong_kind.counting_columns(header, table.head)
+        counting = wrong_kind.counting_columns(table, header)
         for each in body:
             wrong_kind.check_one_impression(each, header, counting)
     return FileError(
@@ -177,8 +179,8 @@ def _fault(table: Table, header: Row | None, row: Row, ad: str, index: int) -> F
     )
 
 
-def _doubts(clicks: NDArray[np.uint8], columns: dict[str, int]) -> Iterator[str]:
-    """Totals of rare clicks also hold only 0s and 1s."""
+def _sum_notes(clicks: NDArray[np.uint8], columns: dict[str, int]) -> Iterator[str]:
+    """Notes on a column or last row that holds sums, which can be all 0s and 1s too."""
     row_sums, column_sums = clicks.sum(axis=1), clicks.sum(axis=0)
     halves = 2 * column_sums == column_sums.sum()
     for at, (ad, index) in enumerate(columns.items()):

@@ -10,7 +10,7 @@ _MAX_NAME_CHARACTERS = 32
 _MAX_VALUE_CHARACTERS = 128
 
 
-class Context:
+class ContextColumns:
     """Each row's attributes, under names that the service takes."""
 
     def __init__(self, columns: Sequence[Column] = ()) -> None:

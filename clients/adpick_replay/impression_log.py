@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from adpick_replay import wrong_kind
 from adpick_replay.click_file import MAX_ADS
-from adpick_replay.context import Context
-from adpick_replay.randomness import Showings, check_random
+from adpick_replay.context import ContextColumns
+from adpick_replay.randomness import Impressions, check_random
 from adpick_replay.tables.cells import click_in, counts_up, may_be
 from adpick_replay.tables.names import ad_id, check_spellings
 from adpick_replay.tables.rows import FileError, Row, unexpected
@@ -30,7 +30,7 @@ class ImpressionLog:
     shown: NDArray[np.uint16]
     clicks: NDArray[np.uint8]
     notes: list[str]
-    context: Context = field(default_factory=Context)
+    context: ContextColumns = field(default_factory=ContextColumns)
 
     def __len__(self) -> int:
         return len(self.shown)
@@ -93,10 +93,10 @@ def _by_number(table: Table, numbers: list[str]) -> tuple[Row | None, list[Colum
 
 def _read(table: Table, header: Row | None, columns: list[Column], exact: bool) -> ImpressionLog:
     ads, reward, *attributes = columns
-    context = Context(attributes)
+    context = ContextColumns(attributes)
     date_index = table.date_index(header)
     days = None if date_index in (None, ads.index) else Column(date_index or 0, "the date")
-    counting = wrong_kind.counting_columns(header, table.head) if header else []
+    counting = wrong_kind.counting_columns(table, header) if header else []
     counting = [at for at in counting if at not in {each.index for each in (ads, *attributes)}]
     clicks = bytearray()
     lines = array("I")
@@ -127,7 +127,7 @@ def _read(table: Table, header: Row | None, columns: list[Column], exact: bool) 
     if len(first_lines) == len(clicks) > 100:
         raise FileError(f"no two rows have the same {ads.name!r}; is that the ad's column?")
     shown = ads.codes.astype(np.uint16)
-    check_random(Showings(list(first_lines), shown, lines), days, attributes)
+    check_random(Impressions(list(first_lines), shown, lines), days, attributes)
     rewards = np.frombuffer(clicks, dtype=np.uint8)
     return ImpressionLog(list(first_lines), shown, rewards, table.notes, context)
 

@@ -32,7 +32,7 @@ _REMEDY = (
 
 
 @dataclass(frozen=True)
-class Showings:
+class Impressions:
     ads: list[str]
     # For each row, the index of its ad and its line in the file.
     shown: NDArray[np.uint16]
@@ -48,7 +48,7 @@ class _Split:
     describe: Callable[[int], str]
 
 
-def check_random(log: Showings, days: Column | None, attributes: Sequence[Column]) -> None:
+def check_random(log: Impressions, days: Column | None, attributes: Sequence[Column]) -> None:
     if len(log.ads) == 1:
         raise FileError(f"the log shows only {log.ads[0]!r}, so there is nothing to choose from")
     if days and _is_one_row_a_day(log, days):
@@ -64,7 +64,9 @@ def check_random(log: Showings, days: Column | None, attributes: Sequence[Column
             )
 
 
-def _splits(log: Showings, days: Column | None, attributes: Sequence[Column]) -> Iterator[_Split]:
+def _splits(
+    log: Impressions, days: Column | None, attributes: Sequence[Column]
+) -> Iterator[_Split]:
     rows = len(log.shown)
     uneven = "the ads were not shown uniformly at random"
     yield _Split(np.zeros(rows, dtype=np.uint8), uneven, lambda _: "in the whole log")
@@ -82,14 +84,14 @@ def _splits(log: Showings, days: Column | None, attributes: Sequence[Column]) ->
 
 
 def _most_uneven(
-    log: Showings, groups: NDArray[np.integer]
+    log: Impressions, groups: NDArray[np.integer]
 ) -> tuple[int, NDArray[np.int64]] | None:
     """The least even group and its count of each ad, if chance does not explain the counts."""
     from scipy import special  # Slow to load, and click files do not need it.
 
     ads = len(log.ads)
     sizes = np.bincount(groups)
-    # Groups with fewer rows than ads can show nothing, and their table could be huge.
+    # Groups with fewer rows than ads are left out: they are too small to test, and may be many.
     kept = sizes >= (ads if len(sizes) > 1 else 0)
     if not kept.any():
         return None
@@ -113,14 +115,14 @@ def _most_uneven(
     return int(np.flatnonzero(kept)[worst]), counts[worst]
 
 
-def _is_one_row_a_day(log: Showings, days: Column) -> bool:
+def _is_one_row_a_day(log: Impressions, days: Column) -> bool:
     rows, pairs = len(log.shown), len(days.texts) * len(log.ads)
     if rows < 20 or not 0.8 * pairs <= rows <= pairs:
         return False
     return len(np.unique(days.codes.astype(np.int64) * len(log.ads) + log.shown)) == rows
 
 
-def _lines_of(log: Showings, groups: NDArray[np.integer], group: int) -> str:
+def _lines_of(log: Impressions, groups: NDArray[np.integer], group: int) -> str:
     rows = np.flatnonzero(groups == group)
     return f"in lines {log.lines[rows[0]]} to {log.lines[rows[-1]]}"
 
@@ -129,8 +131,8 @@ def _value_of(column: Column, code: int) -> str:
     return f"where {column.name} is {list(column.texts)[code]!r}"
 
 
-def _whereabouts(log: Showings, ad: int) -> str:
-    """Where an ad appears and, if it is so rare as to be a slip, the name that may be meant."""
+def _whereabouts(log: Impressions, ad: int) -> str:
+    """The lines that have an ad and, if it is rare enough to be a typo, the closest other name."""
     rows = np.flatnonzero(log.shown == ad)
     first, last = log.lines[rows[0]], log.lines[rows[-1]]
     place = f"only on line {first}" if first == last else f"from line {first} to line {last}"

@@ -1,4 +1,4 @@
-"""A replay's outcome beside its yardsticks, as text for a terminal and as JSON."""
+"""A replay's result beside its baselines, as text for a terminal and as JSON."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 from adpick_replay.click_file import ClickFile
 from adpick_replay.impression_log import ImpressionLog
-from adpick_replay.rounds import Outcome, Recording
+from adpick_replay.rounds import Played, Recording
 from adpick_replay.terminal import aligned, escaped
 
 TITLE = "Histogram of ads selections"
@@ -17,26 +17,30 @@ _FEW_CLICKS = 30
 
 
 @dataclass(frozen=True)
-class Report:
-    fields: dict[str, object]
-    text: str
+class Printout:
+    played: Played
+    # What the result is compared with, for JSON and for a terminal.
+    comparison_fields: dict[str, object]
+    comparison_text: str
+
+    @property
+    def fields(self) -> dict[str, object]:
+        return {
+            "rounds": self.played.rounds,
+            "total_reward": self.played.total_reward,
+            "selections": self.played.selections,
+            **self.comparison_fields,
+        }
+
+    @property
+    def text(self) -> str:
+        return f"{text_histogram(self.played.selections)}\n\n{self.comparison_text}"
 
 
-def report_on(recording: Recording, outcome: Outcome) -> Report:
-    yardsticks = (
-        _against_hindsight(recording, outcome)
-        if isinstance(recording, ClickFile)
-        else _against_the_log(recording, outcome)
-    )
-    return Report(
-        fields={
-            "rounds": outcome.rounds,
-            "total_reward": outcome.total_reward,
-            "selections": outcome.selections,
-            **yardsticks.fields,
-        },
-        text=f"{text_histogram(outcome.selections)}\n\n{yardsticks.text}",
-    )
+def report_on(recording: Recording, played: Played) -> Printout:
+    if isinstance(recording, ClickFile):
+        return _against_hindsight(recording, played)
+    return _against_the_log(recording, played)
 
 
 def bars_of(selections: dict[str, int]) -> tuple[dict[str, int], str]:
@@ -60,31 +64,29 @@ def text_histogram(selections: dict[str, int]) -> str:
     return "\n".join(filter(None, [TITLE, caption, aligned(rows)]))
 
 
-def _against_hindsight(file: ClickFile, outcome: Outcome) -> Report:
-    sums = file.clicks[: outcome.rounds].sum(axis=0)
+def _against_hindsight(file: ClickFile, played: Played) -> Printout:
+    sums = file.clicks[: played.rounds].sum(axis=0)
     uniform, best_reward, best_ad = float(sums.mean()), int(sums.max()), file.ads[sums.argmax()]
     rows = [
-        ("adpick", outcome.total_reward, ""),
+        ("adpick", played.total_reward, ""),
         ("uniform choice", round(uniform), "on average"),
         ("best ad in hindsight", best_reward, escaped(best_ad)),
     ]
-    return Report(
-        {"uniform_reward": uniform, "best_ad": best_ad, "best_ad_reward": best_reward},
-        f"Clicks in {outcome.rounds:,} rounds\n{aligned(rows)}",
-    )
+    fields = {"uniform_reward": uniform, "best_ad": best_ad, "best_ad_reward": best_reward}
+    return Printout(played, fields, f"Clicks in {played.rounds:,} rounds\n{aligned(rows)}")
 
 
-def _against_the_log(log: ImpressionLog, outcome: Outcome) -> Report:
-    logged_clicks = int(log.clicks[: outcome.rows_read].sum())
-    fields: dict[str, object] = {"rows": outcome.rows_read}
+def _against_the_log(log: ImpressionLog, played: Played) -> Printout:
+    logged_clicks = int(log.clicks[: played.rows_read].sum())
+    fields: dict[str, object] = {"rows": played.rows_read}
     lines = [
-        f"Kept {outcome.rounds:,} of {outcome.rows_read:,} rows: "
+        f"Kept {played.rounds:,} of {played.rows_read:,} rows: "
         "those where the service selected the logged ad.",
         "Click rate",
     ]
     for field, label, clicks, trials in [
-        ("click_rate", "adpick", outcome.total_reward, outcome.rounds),
-        ("logged_click_rate", "uniform choice", logged_clicks, outcome.rows_read),
+        ("click_rate", "adpick", played.total_reward, played.rounds),
+        ("logged_click_rate", "uniform choice", logged_clicks, played.rows_read),
     ]:
         fields[field] = fields[f"{field}_interval"] = None
         if trials:
@@ -94,9 +96,9 @@ def _against_the_log(log: ImpressionLog, outcome: Outcome) -> Report:
                 f"  {label:<14}  {clicks / trials:6.2%}  95% interval {low:.2%} to {high:.2%}"
                 f"  ({clicks:,} of {trials:,})"
             )
-    if outcome.total_reward < _FEW_CLICKS:
+    if played.total_reward < _FEW_CLICKS:
         lines.append("So few clicks say little: a log needs many more rows to tell the two apart.")
-    return Report(fields, "\n".join(lines))
+    return Printout(played, fields, "\n".join(lines))
 
 
 def _wilson_interval(clicks: int, trials: int) -> tuple[float, float]:

@@ -22,7 +22,9 @@ _MISSES_PER_BATCH = 200
 
 
 @dataclass
-class Outcome:
+class Played:
+    """What a replay has selected and earned so far."""
+
     # Rounds played with each ad, in the recording's order.
     selections: dict[str, int]
     rows_read: int = 0
@@ -43,14 +45,14 @@ async def play_rounds(
     recording: Recording,
     max_rounds: int | None = None,
     pace: Pace | None = None,
-) -> Outcome:
+) -> Played:
     """Plays the rows in order.
 
     A row that cannot say how the selected ad would have done is no round, and its selection is
     withdrawn: the replay method of Li, Chu, Langford and Wang (2011).
     """
     positions = {ad: position for position, ad in enumerate(recording.ads)}
-    outcome = Outcome(dict.fromkeys(recording.ads, 0))
+    played = Played(dict.fromkeys(recording.ads, 0))
     rows = len(recording)
     if max_rounds is not None and isinstance(recording, ClickFile):
         rows = min(rows, max_rounds)
@@ -67,7 +69,7 @@ async def play_rounds(
             if selection is None or selection.decision_id is None or selection.ad not in positions:
                 raise ReplayError(f"the ads of placement {placement} were changed during the run")
             reward = recording.reward(row, positions[selection.ad])
-            outcome.rows_read += 1
+            played.rows_read += 1
             if reward is None:
                 await client.withdraw(selection.decision_id)
                 continue
@@ -77,13 +79,13 @@ async def play_rounds(
                 misses.append({"decision_id": selection.decision_id, "reward": 0})
             if len(misses) == _MISSES_PER_BATCH:
                 await _send(client, misses)
-            outcome.selections[selection.ad] += 1
-            outcome.total_reward += reward
-            outcome.rounds += 1
-            if outcome.rounds == max_rounds:
+            played.selections[selection.ad] += 1
+            played.total_reward += reward
+            played.rounds += 1
+            if played.rounds == max_rounds:
                 break
     await _send(client, misses)
-    return outcome
+    return played
 
 
 async def _send(client: AsyncClient, misses: list[Reward]) -> None:

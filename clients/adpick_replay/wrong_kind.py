@@ -3,6 +3,7 @@
 from adpick_replay.tables import vocabulary
 from adpick_replay.tables.cells import DECIMAL_MARKS, counts_up, number_in
 from adpick_replay.tables.rows import FileError, Row
+from adpick_replay.tables.table import Table
 
 LOG_ADVICE = (
     "If this is a log with one shown ad a row, "
@@ -17,11 +18,11 @@ def holds_totals(evidence: str) -> FileError:
     )
 
 
-def counting_columns(header: Row, head: list[Row]) -> list[int]:
+def counting_columns(table: Table, header: Row) -> list[int]:
     """The columns that, by their names, say how many impressions or clicks a row stands for."""
     usual = (vocabulary.IMPRESSIONS, vocabulary.CLICKS[:1], (vocabulary.ROW_COUNT,))
     named = (at for names in usual for at in vocabulary.columns_for(names, header))
-    body = [row for row in head if row.line > header.line][:10]
+    body = table.head_below(header)[:10]
     # "Impression" and "n" may also number the rows.
     return [
         at

@@ -45,7 +45,7 @@ _ENCODING_ADVICE = (
 )
 
 # One way to read a file, from its start: by one delimiter, or as one of its sheets.
-Reading = Callable[[], Iterator[Row]]
+RowReader = Callable[[], Iterator[Row]]
 
 
 @dataclass(frozen=True)
@@ -104,20 +104,20 @@ def is_workbook(file: IO[bytes]) -> bool:
     return start_of(file).startswith(b"PK\x03\x04")
 
 
-def text_readings(file: IO[bytes], encoding: str | None) -> dict[str, Reading]:
+def text_readers(file: IO[bytes], encoding: str | None) -> dict[str, RowReader]:
     start = start_of(file)
     for signature, kind in _OTHER_FORMATS.items():
         if re.match(signature, start):
             raise FileError(f"the file is {kind}, which is not read; {_SAVE_AS}")
     try:
-        # Despite its home, this call only tells UTF-8, UTF-16 and UTF-32 apart.
+        # This call is not particular to JSON: it only tells UTF-8, UTF-16 and UTF-32 apart.
         text = io.TextIOWrapper(file, encoding or json.detect_encoding(start), newline="")
     except LookupError:
         raise FileError(f"{encoding!r} is not the name of an encoding") from None
     return {delimiter: partial(_delimited_rows, text, delimiter) for delimiter in _DELIMITERS}
 
 
-def sheet_readings(file: IO[bytes], sheet: str | None) -> dict[str, Reading]:
+def sheet_readers(file: IO[bytes], sheet: str | None) -> dict[str, RowReader]:
     import openpyxl  # Slow to load, and most files are text.
 
     with zipfile.ZipFile(file) as archive:

@@ -15,12 +15,12 @@ from adpick_replay.tables.cells import click_in
 from adpick_replay.tables.names import loosely
 from adpick_replay.tables.rows import FileError, Row
 from adpick_replay.tables.sources import (
-    Reading,
+    RowReader,
     Source,
     is_workbook,
     open_bytes,
-    sheet_readings,
-    text_readings,
+    sheet_readers,
+    text_readers,
 )
 
 _HEAD_ROWS = 100
@@ -64,20 +64,23 @@ class Column:
 class Table:
     # The first rows, for working out the layout.
     head: list[Row]
-    _reading: Reading
+    _reader: RowReader
     # What was left out or assumed, for the user to check.
     notes: list[str]
     # The text below the table, once `rows_below` has run to its end.
     footer: list[Row] = field(default_factory=list)
 
     def header_where(self, is_header: Callable[[Row], bool]) -> Row:
-        """The first such row or, for a message on what it lacks, the one with most words."""
+        """The first such row. If there is none, the row with most words, to quote in the error."""
         likeliest = max(self.head, key=lambda row: sum(cell[:1].isalpha() for cell in row.cells))
         return next(filter(is_header, self.head), likeliest)
 
+    def head_below(self, header: Row | None) -> list[Row]:
+        return [row for row in self.head if header is None or row.line > header.line]
+
     def date_index(self, header: Row | None) -> int | None:
         """The first column that holds dates."""
-        body = (row for row in self.head if header is None or row.line > header.line)
+        body = self.head_below(header)
         dated = (at for row in body for at, cell in enumerate(row.cells) if _DATE.fullmatch(cell))
         return min(dated, default=None)
 
@@ -87,7 +90,7 @@ class Table:
         self._leave_out([row for row in self.head if row.line < header_line], "above the header")
         has_columns = max(len(row.cells) for row in self.head) > 1
         remarks = self.footer
-        for row in self._reading():
+        for row in self._reader():
             if row.line <= header_line:
                 continue
             if row.cells == names:
@@ -123,19 +126,17 @@ def open_table(source: Source, fit: Fit) -> Iterator[Table]:
 
 def table_in(file: IO[bytes], source: Source, fit: Fit) -> Table:
     sheets = is_workbook(file)
-    readings = (
-        sheet_readings(file, source.sheet) if sheets else text_readings(file, source.encoding)
-    )
-    scores = {name: _score(name, reading, fit) for name, reading in readings.items()}
+    readers = sheet_readers(file, source.sheet) if sheets else text_readers(file, source.encoding)
+    scores = {name: _score(name, reader, fit) for name, reader in readers.items()}
     best = max(scores, key=scores.__getitem__)
     notes = []
-    if sheets and len(readings) > 1:
+    if sheets and len(readers) > 1:
         if len(fitting := [repr(name) for name, (score, _) in scores.items() if score]) > 1:
             raise FileError(f"the sheets {', '.join(fitting)} all fit; choose one with --sheet")
         notes.append(f"Read the sheet {best!r}.")
-    if not (head := list(_head(readings[best]))):
+    if not (head := list(_head(readers[best]))):
         raise FileError("the file is empty")
-    return Table(head, readings[best], notes)
+    return Table(head, readers[best], notes)
 
 
 def columns_named(row: Row, name: str) -> list[int]:
@@ -159,9 +160,9 @@ def listing(header: Row) -> str:
     return f"line {header.line} has {', '.join(names[:_LISTED_COLUMNS])}{more}"
 
 
-def _head(reading: Reading) -> Iterator[Row]:
+def _head(reader: RowReader) -> Iterator[Row]:
     characters = 0
-    for row in islice(reading(), _HEAD_ROWS):
+    for row in islice(reader(), _HEAD_ROWS):
         yield row
         # The longest row, usually the header, must not crowd out the data.
         characters += min(sum(map(len, row.cells)) + len(row.cells), _HEAD_CHARACTERS // 10)
@@ -169,16 +170,16 @@ def _head(reading: Reading) -> Iterator[Row]:
             break
 
 
-def _score(name: str, reading: Reading, fit: Fit) -> tuple[int, bool]:
+def _score(name: str, reader: RowReader, fit: Fit) -> tuple[int, bool]:
     rows: list[Row] = []
-    # The wrong delimiter can make faults. True ones come up again when the file is read.
+    # A wrong delimiter can cause errors. The file's own errors are raised again when it is read.
     with suppress(FileError):
-        rows.extend(_head(reading))
-    # Spaces split names too, so only a better fit speaks for them.
+        rows.extend(_head(reader))
+    # Ties go to a delimiter that splits most rows, but not to the space, which splits names too.
     return fit(rows), name != " " and 2 * sum(len(row.cells) > 1 for row in rows) > len(rows)
 
 
 def _is_remark(row: Row, earlier: list[Row]) -> bool:
-    """Whether a lone cell is words rather than a value, and no more than a footer's worth."""
+    """Whether a row of one cell is a line of a footer: words, after at most 99 such lines."""
     text = row.cells[0]
     return click_in(text) is None and not text[0].isdigit() and len(earlier) < _HEAD_ROWS

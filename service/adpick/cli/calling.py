@@ -17,7 +17,7 @@ from adpick_replay.errors import ReplayError
 from adpick_replay.tables.rows import FileError
 
 ADMIN_KEY = "ADPICK_ADMIN_KEY"
-READ_KEY = "ADPICK_READ_KEY"
+READ_KEYS = ("ADPICK_READ_KEY", ADMIN_KEY)
 _CALL_SECONDS = 120
 
 AnyClient = TypeVar("AnyClient", Client, AsyncClient)

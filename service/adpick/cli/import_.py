@@ -13,7 +13,7 @@ from adpick.transfer import TransferError, placement_name
 from adpick.transfer.document import is_document, read_document
 from adpick.transfer.layout import Layout
 from adpick.transfer.placements import Plan, Wanted, carry_out, plan_for
-from adpick.transfer.totals import Totals, read_totals
+from adpick.transfer.totals import ImportedReport, read_totals
 from adpick_client import Client
 from adpick_client.messages import Ad, Policy
 from adpick_replay.tables.names import loosely
@@ -90,7 +90,7 @@ def import_(
 
 def _read(
     source: Source, layout: Layout, placement: str | None
-) -> tuple[list[Wanted], Totals | None]:
+) -> tuple[list[Wanted], ImportedReport | None]:
     with open_bytes(source.path) as file:
         if not is_document(start_of(file)):
             totals = read_totals(file, source, layout)
@@ -124,7 +124,7 @@ def _check_new_spellings(plan: Plan) -> None:
             )
 
 
-def _check_not_counted(plan: Plan, report: Totals) -> None:
+def _check_not_counted(plan: Plan, report: ImportedReport) -> None:
     name, ads = plan.wanted.name, plan.present["ads"] if plan.present else []
     served = {ad["id"] for ad in ads if ad["selections"]}
     if name in report.placements and not served.isdisjoint(report.row_counts):

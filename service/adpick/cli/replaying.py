@@ -18,8 +18,8 @@ from adpick.serving.throwaway import throwaway_service
 from adpick_client import AsyncClient
 from adpick_client.messages import PlacementSettings, Policy
 from adpick_replay.picture import save_histogram
-from adpick_replay.report import Report, report_on
-from adpick_replay.rounds import Outcome, Recording, create_placement, play_rounds
+from adpick_replay.report import Printout, report_on
+from adpick_replay.rounds import Recording, create_placement, play_rounds
 
 _OPTIONS = [
     click.option(
@@ -47,8 +47,8 @@ _OPTIONS = [
     click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
 ]
 
-# Sends a placement its traffic, and says what came of it.
-Play = Callable[[AsyncClient, str], Awaitable[tuple[Outcome, Report]]]
+# Sends traffic to the placement that is named, and returns the result.
+Play = Callable[[AsyncClient, str], Awaitable[Printout]]
 
 
 @dataclass(frozen=True)
@@ -78,14 +78,12 @@ def replay_and_report(recording: Recording, name: str, options: Options) -> None
     if recording.context.attributes:
         settings = {"policy": "adaptive", "context": recording.context.attributes}
 
-    async def play(client: AsyncClient, placement: str) -> tuple[Outcome, Report]:
+    async def play(client: AsyncClient, placement: str) -> Printout:
         pace = _watchable if options.watch else None
-        outcome = await play_rounds(client, placement, recording, options.rounds, pace)
-        if options.rounds is not None and outcome.rounds < options.rounds:
-            options.say(
-                f"The data ended after {outcome.rounds:,} of the {options.rounds:,} rounds."
-            )
-        return outcome, report_on(recording, outcome)
+        played = await play_rounds(client, placement, recording, options.rounds, pace)
+        if options.rounds is not None and played.rounds < options.rounds:
+            options.say(f"The data ended after {played.rounds:,} of the {options.rounds:,} rounds.")
+        return report_on(recording, played)
 
     play_and_report(name, recording.ads, settings, play, options)
 
@@ -100,16 +98,16 @@ def play_and_report(
     with suppress(KeyboardInterrupt) if options.watch else nullcontext(), service as url:
         key = "" if throwaway else calling.key_from(calling.ADMIN_KEY)
 
-        async def run() -> tuple[Outcome, Report]:
+        async def run() -> Printout:
             async with calling.connect(AsyncClient, url, key) as client:
                 await create_placement(client, placement, ads, settings)
                 if options.watch or not throwaway:
                     options.say(f"Watch it at {url.rstrip('/')}/?placement={placement}")
                 return await play(client, placement)
 
-        outcome, report = uvloop.run(run())
-        click.echo(json.dumps(report.fields) if options.as_json else report.text)
-        save_histogram(outcome.selections, options.plot)
+        printout = uvloop.run(run())
+        click.echo(json.dumps(printout.fields) if options.as_json else printout.text)
+        save_histogram(printout.played.selections, options.plot)
         options.say(f"Wrote {click.format_filename(options.plot)}")
         if options.watch and throwaway:
             options.say("Still serving. Press Ctrl-C to stop.")

@@ -10,8 +10,6 @@ from adpick.transfer import placement_name
 from adpick.transfer.daily import DAYS_AGO, Day, write_reports
 from adpick_client import Client
 
-_KEYS = (calling.READ_KEY, calling.ADMIN_KEY)
-
 
 def _day(ctx: click.Context, param: click.Parameter, text: str | None) -> Day:
     if text is None or text.lower() in DAYS_AGO:
@@ -27,14 +25,14 @@ def _day(ctx: click.Context, param: click.Parameter, text: str | None) -> Day:
 @click.option("--from", "start", metavar="DATE", callback=_day, help="The first day.")
 @click.option("--to", "end", metavar="DATE", callback=_day, help="The last day.")
 @calling.url_option
-@calling.as_click_errors(*_KEYS)
+@calling.as_click_errors(*calling.READ_KEYS)
 def report(placement: str | None, start: Day, end: Day, url: str) -> None:
     """Print each ad's selections and earnings by day, as CSV.
 
     A DATE is like 2027-01-31, `today` or `yesterday`, in each placement's own time zone. The key
     is ADPICK_READ_KEY, or else ADPICK_ADMIN_KEY.
     """
-    key = calling.key_from(*_KEYS)
+    key = calling.key_from(*calling.READ_KEYS)
     with calling.connect(Client, url, key) as client:
         found = (
             [client.get_placement(placement, limit=1)] if placement else client.list_placements()

@@ -84,10 +84,10 @@ def ratio(strata: Mapping[Stratum, Amounts]) -> Ratio:
 def _check_enough(policy: _Group, holdout: _Group, policy_step: float) -> None:
     if not holdout.step:
         raise Untold("The holdout has no {} yet.")
-    doubt = _boundary(holdout.error, holdout.step)
-    if holdout.mean < -doubt:
+    margin = _boundary(holdout.error, holdout.step)
+    if holdout.mean < -margin:
         raise Untold("The holdout's mean {} is below zero, so a ratio to it would mislead.")
-    if holdout.mean <= doubt:
+    if holdout.mean <= margin:
         raise Untold("The holdout's {} is still too scarce or too uneven to compare with.")
     if max(abs(policy.mean), holdout.mean) <= _boundary(policy.error, policy_step):
         raise Untold("The policy's {} is still too scarce or too uneven to compare.")

@@ -13,8 +13,8 @@ from adpick.store.records import Totals
 
 # Half are the most selected of all time, and half the most selected of late.
 ADS_PER_READING = 20
-# What is left of a selection's claim to be recent, one reading later.
-_FADING = 0.95
+# Each reading multiplies an ad's count of recent selections by this.
+_DECAY = 0.95
 
 
 class Recorder:
@@ -50,7 +50,7 @@ class Recorder:
         selections = counts.selections
         rows = len(selections)
         new = np.maximum(selections - _resized(self._selections, rows), 0)
-        faded = np.minimum(_FADING * _resized(self._recent, rows), selections)
+        faded = np.minimum(_DECAY * _resized(self._recent, rows), selections)
         # What came before this worker's first reading is not recent.
         self._recent = faded + new if len(self._selections) else faded
         self._selections = selections

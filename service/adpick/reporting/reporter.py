@@ -48,7 +48,7 @@ def _encoded(reply: dict[str, Any]) -> bytes:
 
 
 async def _await_held(lane: Lane) -> None:
-    """Right after an outage, gives the backlog time for its next try."""
+    """Right after an outage, waits briefly for the held selections and rewards to be stored."""
     for _ in range(30):
         if not lane.holds_any:
             return

@@ -1,4 +1,4 @@
-"""Tells which learnt figures are rough: still more a first guess, or chance, than a finding."""
+"""Tells which learnt figures are rough: they rest on too few clicks, or on stale ones."""
 
 import numpy as np
 
@@ -6,25 +6,25 @@ from adpick.bandit.evidence import Evidence
 from adpick.bandit.model import AttributeSummary, Model
 from adpick.bandit.slots import fit_slots
 
-# The standard deviation of a factor's logarithm. It takes at least 32 clicks in both slots.
-_MOST_SLOT_DOUBT = 0.25
-# Clicks by ad skew the factors, unless they are the same share of each slot's.
+# The standard error of a factor's logarithm. It takes at least 32 clicks in both slots.
+_MOST_SLOT_ERROR = 0.25
+# Clicks that are reported by ad have no slot, so a larger share of them would skew the factors.
 _MOST_BY_AD = 0.1
-# With fewer, even an attribute that matters seldom shows it.
+# With fewer clicks, even an attribute that matters seldom gets a high importance.
 _FEWEST_CLICKS = 100
-# The count of recent selections levels off at 100,000. Near that, it stands for all of them.
+# The model's count of recent selections levels off at 100,000, so it cannot be compared with the
+# total. An attribute whose count is this high is taken to have come with every selection.
 _MANY_SELECTIONS = 80_000
 
 
 def rough_slots(model: Model, evidence: Evidence) -> list[bool]:
     """For each of the model's factors. The first slot's is 1 by definition."""
     slots = len(model.slot_factors(evidence))
-    doubts = np.sqrt(fit_slots(evidence).covariance.diagonal()).tolist() if slots > 1 else []
-    # A fit that had no clicks to go by gives doubts of 0.
-    known = {slot for slot, doubt in enumerate(doubts) if 0 < doubt <= _MOST_SLOT_DOUBT}
-    if evidence.successes_by_ad().sum() > _MOST_BY_AD * evidence.successes or model.is_stale(
-        evidence
-    ):
+    errors = np.sqrt(fit_slots(evidence).covariance.diagonal()).tolist() if slots > 1 else []
+    # A fit that had no clicks gives standard errors of 0.
+    known = {slot for slot, error in enumerate(errors) if 0 < error <= _MOST_SLOT_ERROR}
+    is_skewed = evidence.successes_by_ad().sum() > _MOST_BY_AD * evidence.successes
+    if is_skewed or model.is_stale(evidence):
         known.clear()
     return [slot > 0 and slot not in known for slot in range(slots)]
 

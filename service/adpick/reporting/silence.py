@@ -1,4 +1,4 @@
-"""Finds the placements whose clicks have stopped, or that a silence has locked in, for an alert.
+"""Finds, for an alert, the placements whose clicks have stopped, or whose ads a past stop shut out.
 
 All that it knows is in Redis, so every worker of every replica gives the same figures.
 """
@@ -16,7 +16,7 @@ from adpick.errors import AdpickError, UnknownPlacement
 from adpick.store import Store
 
 MOST_SERIES = 100
-# Fewer go missing by chance, and would give every placement a series sooner or later.
+# Fewer successes than this go missing by chance, which would give every placement a series.
 _FEWEST_MISSING = 10
 
 

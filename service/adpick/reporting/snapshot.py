@@ -21,7 +21,7 @@ class Snapshot:
         self.version = mirror.cursor
         self.now_ms = mirror.now_ms()
         mirror.catalogue.advance(self.now_ms)
-        # Two levels deep is enough: what its containers hold never changes.
+        # Copies the catalogue and each of its containers. The items in those never change.
         self.catalogue = copy(mirror.catalogue)
         for name, value in vars(mirror.catalogue).items():
             if hasattr(value, "copy"):

@@ -2,20 +2,19 @@
 
 import codecs
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from datetime import date, datetime, timedelta
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import IO
-from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
+
+import urllib3
 
 from adpick.transfer import TransferError
 from adpick_client.encoding import placement_path
+from adpick_client.endpoint import Endpoint
 from adpick_client.messages import PlacementSummary
 
 DAYS_AGO = {"today": 0, "yesterday": 1}
 _SILENCE_SECONDS = 120
-_CHUNK_BYTES = 1 << 16
 
 # A date, a key of DAYS_AGO, or None for no bound.
 Day = date | str | None
@@ -44,21 +43,17 @@ def _date(day: Day, zone: str) -> date | None:
 
 def _lines(url: str, key: str, path: str, name: str) -> Iterator[bytes]:
     """The client keeps a whole answer in memory, so this call is made without it."""
-    base = urlsplit(url)
-    kind = HTTPSConnection if base.scheme == "https" else HTTPConnection
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    service = Endpoint(url, key, max_connections=1)
+    pool = urllib3.PoolManager(headers=service.headers, retries=False, timeout=_SILENCE_SECONDS)
     try:
-        with closing(kind(base.netloc, timeout=_SILENCE_SECONDS)) as connection:
-            connection.request("GET", base.path.rstrip("/") + path, headers=headers)
-            reply = connection.getresponse()
-            if reply.status != 200 or reply.headers.get_content_type() != "text/csv":
+        with pool, pool.request("GET", service.url + path, preload_content=False) as reply:
+            is_csv = reply.headers.get("Content-Type", "").startswith("text/csv")
+            if reply.status != 200 or not is_csv:
                 detail = reply.read(300).decode(errors="replace")
                 raise TransferError(f"for {name}, the service answered {reply.status}: {detail}")
-            rest = b""
-            while chunk := reply.read(_CHUNK_BYTES):
-                whole, line_end, rest = (rest + chunk).rpartition(b"\n")
-                yield from (whole + line_end).splitlines(keepends=True)
-            if rest or reply.length:
-                raise ConnectionError("the answer ended early")
-    except (OSError, HTTPException) as error:
+            for line in reply:
+                if not line.endswith(b"\n"):
+                    raise ConnectionError("the answer ended early")
+                yield line
+    except (OSError, urllib3.exceptions.HTTPError) as error:
         raise TransferError(f"the report is incomplete: it broke off in {name}") from error

@@ -102,7 +102,8 @@ def _choose(columns: Columns, with_point: _Values, with_comma: _Values) -> _Valu
         return with_point
     in_counts = [each for each in differences if each[0] is not BID]
     counts = (t for figure, column in columns.items() if figure is not BID for t in column.texts)
-    # A program that writes counts with three decimals writes all of them so.
+    # The mark groups thousands if some count has none, or if a count would otherwise be a fraction.
+    # A program that writes counts with three decimals would write all of them so.
     if len({by_point > by_comma for *_, by_point, by_comma in in_counts}) == 1 and (
         any(map(str.isdecimal, counts)) or any(min(each[3:]) % 1 for each in in_counts)
     ):

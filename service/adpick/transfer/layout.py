@@ -44,8 +44,8 @@ class Layout:
 def find_columns(table: Table, header: Row, layout: Layout) -> tuple[Names, Columns]:
     parts = [_named(header, name) for name in layout.ad] or [_column(header, layout, "ad")]
     names = Names(header, parts)
-    # A download without names must be made again, so that is said before its other faults.
-    for row in table.head[table.head.index(header) + 1 :]:
+    # Raises if ads have no names. That needs a new download, so it is reported before other faults.
+    for row in table.head_below(header):
         names.of(row)
     columns: Columns = {}
     headings = {cell for cell in header.cells if cell}
@@ -81,9 +81,9 @@ def _column(header: Row, layout: Layout, role: str) -> Column:
     return _only(header, found, f"the {role} may be in", f"choose with --{role}-column")
 
 
-def _only(header: Row, found: list[int], doubt: str, remedy: str) -> Column:
+def _only(header: Row, found: list[int], ambiguity: str, remedy: str) -> Column:
     """Columns under one heading count as one. Each row is checked for their being alike."""
     headings = list(dict.fromkeys(header.cells[at] for at in found))
     if len(headings) > 1:
-        raise FileError(f"{doubt} column {' or '.join(map(repr, headings))}; {remedy}")
+        raise FileError(f"{ambiguity} column {' or '.join(map(repr, headings))}; {remedy}")
     return Column(found[0], headings[0])

@@ -96,7 +96,7 @@ class Splits:
         self._identifying = {
             at for usual in _IDENTIFYING for at in vocabulary.columns_for((usual,), header)
         }
-        body = (row for row in table.head if row.line > header.line)
+        body = table.head_below(header)
         worded = {at for row in body for at, c in enumerate(row.cells) if any(map(str.isalpha, c))}
         watched = {*worded, *self._identifying, table.date_index(header)}
         watched -= {*names.indexes, *(column.index for column in figures)}

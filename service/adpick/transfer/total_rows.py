@@ -1,6 +1,7 @@
 """Which rows of a report only repeat the figures of others, and so must not be added up.
 
-A label makes a row a suspect. Since an ad may be called "Total Gym", the figures decide.
+A row whose name looks like a total's is a suspect. An ad may be called "Total Gym", so a suspect is
+left out only if its figures or its place in the file also mark it as a total.
 """
 
 from collections import defaultdict
@@ -156,7 +157,7 @@ def _is_suspect(name: str) -> bool:
 
 
 def _is_named_total(rows: Rows, at: int, name: str, sums: _Sums) -> bool:
-    """One neighbour with the same figures is chance, unless the row is named after an ad."""
+    """The row must be the sum of two or more rows, or of one if it is named after an ad."""
     match = TOTAL_WITH_NAME.fullmatch(loosely(name))
     after_an_ad = not match or (match["before"] or match["after"]) in rows.loose_names
     return sums.rows_summed_by(at) >= (1 if after_an_ad else 2)

@@ -25,7 +25,7 @@ _LISTED = 5
 
 
 @dataclass(frozen=True)
-class Totals:
+class ImportedReport:
     # In order of first appearance.
     ads: list[Ad]
     notes: list[str]
@@ -35,7 +35,7 @@ class Totals:
     placements: set[str]
 
 
-def read_totals(file: IO[bytes], source: Source, layout: Layout) -> Totals:
+def read_totals(file: IO[bytes], source: Source, layout: Layout) -> ImportedReport:
     table = table_in(file, source, layout.fit)
     header = layout.header_in(table.head)
     names, columns = find_columns(table, header, layout)
@@ -80,7 +80,7 @@ def read_totals(file: IO[bytes], source: Source, layout: Layout) -> Totals:
     if BID in values:
         _add_bids(found, owners, values[BID][kept], rows.lines[kept])
     row_counts = dict(zip(first_lines, np.bincount(owners).tolist(), strict=True))
-    return Totals(found, table.notes, row_counts, own.placements if own else set())
+    return ImportedReport(found, table.notes, row_counts, own.placements if own else set())
 
 
 def _checked_rows(table: Table, header: Row, used: list[int]) -> Iterator[Row]:
