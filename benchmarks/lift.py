@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from adpick.bandit.counts import Floats
-from adpick.reporting.ratio import Amounts, Ratio, Untold, ratio
+from adpick.reporting.ratio import Amounts, NoEstimate, Ratio, ratio
 from adpick.store.reports import Stratum
 
 LOOKS = 100
@@ -93,7 +93,7 @@ def share_of_runs(
 
     def ever(run: int) -> bool:
         for strata in looks(world, np.random.default_rng([seed, run])):
-            with suppress(Untold):
+            with suppress(NoEstimate):
                 if happens(estimator(strata)):
                     return True
         return False

@@ -12,7 +12,7 @@ from redis import Redis
 
 from benchmarks.pauses import beside_a_worker, watch
 from harness.servers import RedisServer, wait_for
-from tests.reports.stored import plant_day, today
+from harness.stored_days import plant_day, today
 
 
 def _plant(http: httpx.Client, redis: Redis, name: str, ads: int, days: int) -> None:

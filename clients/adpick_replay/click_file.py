@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from adpick_replay import wrong_kind
 from adpick_replay.context import ContextColumns
-from adpick_replay.tables.cells import click_in, counts_up, may_be
-from adpick_replay.tables.names import ad_id
-from adpick_replay.tables.rows import FileError, Row, unexpected
-from adpick_replay.tables.sources import Source
-from adpick_replay.tables.table import Table, column_named, columns_named, open_table
-from adpick_replay.tables.vocabulary import is_total_label
+from adpick_tables.cells import click_in, counts_up, may_be
+from adpick_tables.names import ad_id
+from adpick_tables.rows import FileError, Row, unexpected
+from adpick_tables.sources import Source
+from adpick_tables.table import Table, column_named, columns_named, open_table
+from adpick_tables.vocabulary import is_total_label
 
 MAX_ADS = 10_000
 # What pandas calls an unnamed column once it has read and saved it again.

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from adpick_replay.tables.rows import FileError, Row, unexpected
-from adpick_replay.tables.table import Column
+from adpick_tables.rows import FileError, Row, unexpected
+from adpick_tables.table import Column
 
 _MAX_NAME_CHARACTERS = 32
 _MAX_VALUE_CHARACTERS = 128

@@ -12,12 +12,12 @@ from adpick_replay import wrong_kind
 from adpick_replay.click_file import MAX_ADS
 from adpick_replay.context import ContextColumns
 from adpick_replay.randomness import Impressions, check_random
-from adpick_replay.tables.cells import click_in, counts_up, may_be
-from adpick_replay.tables.names import ad_id, check_spellings
-from adpick_replay.tables.rows import FileError, Row, unexpected
-from adpick_replay.tables.sources import Source
-from adpick_replay.tables.table import Column, Table, column_named, columns_named, open_table
-from adpick_replay.tables.vocabulary import is_total_label
+from adpick_tables.cells import click_in, counts_up, may_be
+from adpick_tables.names import ad_id, check_spellings
+from adpick_tables.rows import FileError, Row, unexpected
+from adpick_tables.sources import Source
+from adpick_tables.table import Column, Table, column_named, columns_named, open_table
+from adpick_tables.vocabulary import is_total_label
 
 _NO_HEADER_ADVICE = ". If the file has no header, give the columns' numbers, counting from 1"
 

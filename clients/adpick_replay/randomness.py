@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adpick_replay import wrong_kind
-from adpick_replay.tables.rows import FileError
-from adpick_replay.tables.table import Column
+from adpick_tables.rows import FileError
+from adpick_tables.table import Column
 
 # Each test refuses a truly random log this often.
 _SIGNIFICANCE = 1e-6

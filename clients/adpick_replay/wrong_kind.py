@@ -1,9 +1,9 @@
 """Files that could be played, but would give a wrong result because they are something else."""
 
-from adpick_replay.tables import vocabulary
-from adpick_replay.tables.cells import DECIMAL_MARKS, counts_up, number_in
-from adpick_replay.tables.rows import FileError, Row
-from adpick_replay.tables.table import Table
+from adpick_tables import vocabulary
+from adpick_tables.cells import DECIMAL_MARKS, counts_up, number_in
+from adpick_tables.rows import FileError, Row
+from adpick_tables.table import Table
 
 LOG_ADVICE = (
     "If this is a log with one shown ad a row, "

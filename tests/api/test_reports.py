@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
+from harness.stored_days import zone_at_noon
 from tests.caller import accepted
-from tests.reports.stored import zone_at_noon
 
 
 def report(home, **params):

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from harness.servers import wait_for
-from tests.reports.stored import zone_at_noon
+from harness.stored_days import zone_at_noon
 
 
 def states(placement):

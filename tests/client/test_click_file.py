@@ -7,9 +7,9 @@ import pytest
 
 from adpick_replay.click_file import read_click_file
 from adpick_replay.generated import generate_click_file
-from adpick_replay.tables import sources
-from adpick_replay.tables.rows import FileError
-from adpick_replay.tables.sources import Source
+from adpick_tables import sources
+from adpick_tables.rows import FileError
+from adpick_tables.sources import Source
 
 INPUTS = Path(__file__).parent / "inputs"
 ADS = ["Ad 1", "Ad 2", "Ad 3"]

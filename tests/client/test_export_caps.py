@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from adpick.cli import main
+from harness.stored_days import zone_at_noon
 from tests.caller import Caller
-from tests.reports.stored import zone_at_noon
 
 
 @pytest.mark.parametrize("reward_model", ["bernoulli", "gaussian"])

@@ -5,8 +5,8 @@ import pytest
 
 from adpick_replay.click_file import read_click_file
 from adpick_replay.impression_log import read_impression_log
-from adpick_replay.tables.rows import FileError
-from adpick_replay.tables.sources import Source
+from adpick_tables.rows import FileError
+from adpick_tables.sources import Source
 
 INPUTS = Path(__file__).parent / "inputs"
 FIRST_ROWS = ([0, 1, 0, 1, 1, 1, 0, 1], [0, 1, 0, 0, 0, 0, 0, 1])

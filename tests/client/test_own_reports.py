@@ -12,7 +12,7 @@ from adpick.reporting import spreadsheet
 from adpick.store.sums import Sums
 from adpick.transfer.layout import Layout
 from adpick.transfer.totals import read_totals
-from adpick_replay.tables.sources import Source
+from adpick_tables.sources import Source
 
 FORMULA_STARTS = "=+-@\uff1d\uff0b\uff0d\uff20"
 PIECES = [*FORMULA_STARTS, *";;;''\", \xa0\u2028|aA1", "e\u0301", "é", "Total", "N/A", "ad"]

@@ -12,8 +12,8 @@ import openpyxl
 import pytest
 
 from adpick_replay.impression_log import read_impression_log
-from adpick_replay.tables.rows import FileError
-from adpick_replay.tables.sources import MAX_FILE_BYTES, Source
+from adpick_tables.rows import FileError
+from adpick_tables.sources import MAX_FILE_BYTES, Source
 
 LOG = b"ad,click\na,0\nb,1\n"
 ROWS = [["ad", "click"], ["a", 0], [7, True]]

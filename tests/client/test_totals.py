@@ -9,8 +9,8 @@ import pytest
 
 from adpick.transfer.layout import Layout
 from adpick.transfer.totals import read_totals
-from adpick_replay.tables.rows import FileError
-from adpick_replay.tables.sources import Source, open_bytes
+from adpick_tables.rows import FileError
+from adpick_tables.sources import Source, open_bytes
 
 INPUTS = Path(__file__).parent / "inputs"
 HEADER = "Ad,Impressions,Clicks\n"

@@ -6,8 +6,8 @@ import pytest
 from adpick.serving.child_redis import find_redis_server
 from adpick.store import Store
 from harness.servers import RedisServer, Service
+from harness.stored_days import zone_at_noon
 from tests.caller import Caller
-from tests.reports.stored import zone_at_noon
 
 
 @pytest.fixture(scope="session")

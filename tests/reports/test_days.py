@@ -15,8 +15,8 @@ from adpick.store.store import Edit
 from adpick.store.transport.link import Link
 from adpick_client import Client
 from harness.servers import wait_for
+from harness.stored_days import plant_day, stored_days, today
 from tests.caller import accepted
-from tests.reports.stored import plant_day, stored_days, today
 
 
 def report(home, **params):

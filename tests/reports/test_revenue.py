@@ -4,8 +4,8 @@ from decimal import Decimal
 
 from adpick.store import lua
 from adpick.store.keys import PlacementKeys
+from harness.stored_days import plant_day, today
 from tests.caller import accepted
-from tests.reports.stored import plant_day, today
 
 # The service's own summing, without the HTTP and the duplicate marks that would take minutes.
 _CLICKS = b"""

@@ -14,7 +14,7 @@ from adpick.transfer import TransferError
 from adpick_client import AdpickError, AsyncClient, Client
 from adpick_client.async_client import DEFAULT_URL
 from adpick_replay.errors import ReplayError
-from adpick_replay.tables.rows import FileError
+from adpick_tables.rows import FileError
 
 ADMIN_KEY = "ADPICK_ADMIN_KEY"
 READ_KEYS = ("ADPICK_READ_KEY", ADMIN_KEY)

@@ -16,9 +16,9 @@ from adpick.transfer.placements import Plan, Wanted, carry_out, plan_for
 from adpick.transfer.totals import ImportedReport, read_totals
 from adpick_client import Client
 from adpick_client.messages import Ad, Policy
-from adpick_replay.tables.names import loosely
-from adpick_replay.tables.sources import Source, open_bytes, start_of
 from adpick_replay.terminal import escaped
+from adpick_tables.names import loosely
+from adpick_tables.sources import Source, open_bytes, start_of
 
 _LISTED_ADS = 10
 

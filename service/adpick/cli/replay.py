@@ -11,7 +11,7 @@ from adpick.cli.replaying import Options, replay_and_report, shared_options
 from adpick_replay.click_file import read_click_file
 from adpick_replay.impression_log import read_impression_log
 from adpick_replay.picture import check_writable
-from adpick_replay.tables.sources import Source
+from adpick_tables.sources import Source
 
 
 @click.command()

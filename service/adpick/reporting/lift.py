@@ -9,7 +9,7 @@ from typing import Any
 from adpick.bandit.models import model_class
 from adpick.clock import date_of
 from adpick.definitions import PlacementSettings
-from adpick.reporting.ratio import Amounts, Untold, ratio
+from adpick.reporting.ratio import Amounts, NoEstimate, ratio
 from adpick.store.keys import PlacementKeys
 from adpick.store.reports import Reports, Stratum
 from adpick.store.sums import Sums
@@ -62,7 +62,7 @@ def describe_lift(
             if not obstacle:
                 estimate, low, high = ratio(amounts)
                 lift, interval = estimate - 1, [(low if signed else max(low, 0)) - 1, high - 1]
-        except Untold as untold:
-            reasons.append(str(untold).format(measure))
+        except NoEstimate as missing:
+            reasons.append(str(missing).format(measure))
         reply |= {f"{prefix}lift": lift, f"{prefix}interval": interval}
     return reply | {"reason": " ".join(dict.fromkeys(reasons)) or None}

@@ -34,8 +34,8 @@ class Ratio(NamedTuple):
     high: float
 
 
-class Untold(Exception):
-    """The message says why the ratio cannot be told. `{}` stands for what is measured."""
+class NoEstimate(Exception):
+    """The message says why there is no ratio to give. `{}` stands for what is measured."""
 
 
 class _Group:
@@ -45,7 +45,7 @@ class _Group:
         self.strata = {stratum: its for stratum, its in strata.items() if stratum.group == name}
         self.size = sum(its.selections * _weight(stratum) for stratum, its in self.strata.items())
         if self.size <= 0:
-            raise Untold(f"The {name} group has no selections yet.")
+            raise NoEstimate(f"The {name} group has no selections yet.")
         total = sum(its.total * _weight(stratum) for stratum, its in self.strata.items())
         self.mean = total / self.size
         self.error = _spread(self.scatter(self.mean), lambda at: _weight(at) ** 2) / self.size
@@ -83,14 +83,14 @@ def ratio(strata: Mapping[Stratum, Amounts]) -> Ratio:
 
 def _check_enough(policy: _Group, holdout: _Group, policy_step: float) -> None:
     if not holdout.step:
-        raise Untold("The holdout has no {} yet.")
+        raise NoEstimate("The holdout has no {} yet.")
     margin = _boundary(holdout.error, holdout.step)
     if holdout.mean < -margin:
-        raise Untold("The holdout's mean {} is below zero, so a ratio to it would mislead.")
+        raise NoEstimate("The holdout's mean {} is below zero, so a ratio to it would mislead.")
     if holdout.mean <= margin:
-        raise Untold("The holdout's {} is still too scarce or too uneven to compare with.")
+        raise NoEstimate("The holdout's {} is still too scarce or too uneven to compare with.")
     if max(abs(policy.mean), holdout.mean) <= _boundary(policy.error, policy_step):
-        raise Untold("The policy's {} is still too scarce or too uneven to compare.")
+        raise NoEstimate("The policy's {} is still too scarce or too uneven to compare.")
 
 
 def _weight(stratum: Stratum) -> float:
@@ -125,4 +125,4 @@ def _crossing(excess: Callable[[float], float], inside: float, reach: float) -> 
             steps = bisect_left(range(_STEPS), 0.0, key=lambda n: excess(inside + n * step))
             return inside + steps * step
         reach *= 2
-    raise Untold("The two groups' {} differs too much in size to compare.")
+    raise NoEstimate("The two groups' {} differs too much in size to compare.")

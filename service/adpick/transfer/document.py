@@ -15,7 +15,7 @@ from adpick.transfer import placement_name
 from adpick.transfer.placements import Wanted, read_whole
 from adpick_client import Client
 from adpick_client.messages import Ad, AdStatistics, Placement, PlacementSettings
-from adpick_replay.tables.rows import FileError
+from adpick_tables.rows import FileError
 
 FORMAT = 1
 

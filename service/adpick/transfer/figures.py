@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from adpick_replay.tables.cells import DECIMAL_MARKS, is_nothing, number_in
-from adpick_replay.tables.rows import FileError, unexpected
-from adpick_replay.tables.table import Column
+from adpick_tables.cells import DECIMAL_MARKS, is_nothing, number_in
+from adpick_tables.rows import FileError, unexpected
+from adpick_tables.table import Column
 
 _CURRENCY_CODE = re.compile(r"^[A-Z]{2,3}|^R|[A-Z]{3}$|kr\.?|zł|Kč")
 _ADVICE = "say which it is with --decimal-mark . or --decimal-mark ,"

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from adpick.transfer.figures import BID, CLICKS, IMPRESSIONS, Columns
 from adpick.transfer.naming import AD_ID_ADVICE, Names
-from adpick_replay.tables import vocabulary
-from adpick_replay.tables.rows import FileError, Row
-from adpick_replay.tables.table import Column, Table, columns_named, listing
+from adpick_tables import vocabulary
+from adpick_tables.rows import FileError, Row
+from adpick_tables.table import Column, Table, columns_named, listing
 
 _USUAL_NAMES = {
     "ad": vocabulary.AD,

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from adpick import limits
 from adpick.reporting.formulas import unguarded
-from adpick_replay.tables import vocabulary
-from adpick_replay.tables.cells import is_nothing
-from adpick_replay.tables.names import ad_id, fitted
-from adpick_replay.tables.rows import FileError, Row
-from adpick_replay.tables.table import Column, Table, listing
+from adpick_tables import vocabulary
+from adpick_tables.cells import is_nothing
+from adpick_tables.names import ad_id, fitted
+from adpick_tables.rows import FileError, Row
+from adpick_tables.table import Column, Table, listing
 
 AD_ID_ADVICE = "add the Ad ID column to the download"
 _OWN_HEADINGS = {"ad", "selections", "successes"}

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from adpick import limits
 from adpick.transfer.naming import AD_ID_ADVICE, is_label, is_nameless
-from adpick_replay.tables.cells import is_nothing
-from adpick_replay.tables.names import loosely
-from adpick_replay.tables.rows import FileError, Row
-from adpick_replay.tables.table import Column
-from adpick_replay.tables.vocabulary import TOTAL_WITH_NAME, TOTAL_WORDS, is_total_label
+from adpick_tables.cells import is_nothing
+from adpick_tables.names import loosely
+from adpick_tables.rows import FileError, Row
+from adpick_tables.table import Column
+from adpick_tables.vocabulary import TOTAL_WITH_NAME, TOTAL_WORDS, is_total_label
 
 # Reports round fractional clicks, so their totals may be a little off.
 _CLICK_TOLERANCE = 0.5

@@ -15,11 +15,11 @@ from adpick.transfer.layout import Layout, find_columns
 from adpick.transfer.naming import Names, Splits
 from adpick.transfer.total_rows import Labels, Mask, OwnReport, Rows, find_totals
 from adpick_client.messages import Ad
-from adpick_replay.tables.names import check_spellings
-from adpick_replay.tables.rows import FileError, Row
-from adpick_replay.tables.sources import Source
-from adpick_replay.tables.table import Column, Table, table_in
-from adpick_replay.tables.vocabulary import is_total_label
+from adpick_tables.names import check_spellings
+from adpick_tables.rows import FileError, Row
+from adpick_tables.sources import Source
+from adpick_tables.table import Column, Table, table_in
+from adpick_tables.vocabulary import is_total_label
 
 _LISTED = 5
 

@@ -2,8 +2,8 @@
 
 import re
 
-from adpick_replay.tables.names import loosely
-from adpick_replay.tables.rows import Row
+from adpick_tables.names import loosely
+from adpick_tables.rows import Row
 
 
 def _names(*spellings: str) -> re.Pattern[str]:

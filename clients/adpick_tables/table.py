@@ -11,10 +11,10 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from adpick_replay.tables.cells import click_in
-from adpick_replay.tables.names import loosely
-from adpick_replay.tables.rows import FileError, Row
-from adpick_replay.tables.sources import (
+from adpick_tables.cells import click_in
+from adpick_tables.names import loosely
+from adpick_tables.rows import FileError, Row
+from adpick_tables.sources import (
     RowReader,
     Source,
     is_workbook,

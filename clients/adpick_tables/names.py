@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from adpick_replay.tables.rows import FileError
+from adpick_tables.rows import FileError
 
 _MAX_CHARACTERS = 128
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")

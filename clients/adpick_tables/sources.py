@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, cast
 
-from adpick_replay.tables.rows import FileError, Numeral, Row
+from adpick_tables.rows import FileError, Numeral, Row
 
 MAX_FILE_BYTES = 250_000_000
 MAX_LINE_CHARACTERS = 2_000_000

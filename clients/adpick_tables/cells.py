@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
-from adpick_replay.tables.rows import Numeral
+from adpick_tables.rows import Numeral
 
 DECIMAL_MARKS = ".,"
 
