@@ -1,22 +1,18 @@
 """Prometheus series. No label takes a value that a caller chooses."""
 
-import asyncio
 import os
-from bisect import bisect_left
-from collections import Counter as Tally
-from collections import defaultdict
-from collections.abc import Iterator
-from functools import cache, partial
-from itertools import accumulate
-from math import inf
+from functools import cache
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Metric, generate_latest
-from prometheus_client.core import HistogramMetricFamily
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
-from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 REQUESTS = Counter("adpick_requests", "HTTP requests answered.", ["route", "status"])
+REQUEST_SECONDS = Histogram(
+    "adpick_request_seconds",
+    "Time from a request's arrival to its answer.",
+    ["route"],
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0),
+)
 DEGRADED_SELECTIONS = Counter("adpick_degraded_selections", "Selections made without Redis.")
 DROPPED_SELECTIONS = Counter(
     "adpick_dropped_selections", "Held selections that an outage kept past their reward window."
@@ -30,15 +26,6 @@ UNREADABLE_MEMORIES = Counter(
     "adpick_unreadable_memories", "Models' memories that had to be rebuilt from the counts."
 )
 
-# A Histogram takes one observation at a time, at 2 µs each with several workers. Counters take
-# many at once, so the histogram is kept as a counter for each bucket and one for the sum.
-_LATENCY = "adpick_request_seconds"
-_LATENCY_BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, inf)
-_LATENCY_PARTS = Counter(
-    _LATENCY, "Time from a request's arrival to its answer.", ["route", "part"]
-)
-_bucket_of = partial(bisect_left, _LATENCY_BOUNDS)
-
 # A rate needs two samples, so an alert would miss the first error of a series that starts with it.
 for _route in ("/select", "/select/batch", "/reward", "/reward/batch"):
     for _status in (200, 500, 503):
@@ -48,38 +35,20 @@ _REWARD_SERIES = {
     for status in ("recorded", "duplicate", "expired", "invalid", "unavailable")
 }
 
-# Updating a series takes a lock, and with several workers a write to a mapped file. So what
-# happens to every request is noted here, and counted in bulk on the event loop's next turn.
-_seconds: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
-_rewards: defaultdict[str, int] = defaultdict(int)
-
 
 def note_request(route: str, status: int, seconds: float) -> None:
-    if not _seconds:
-        asyncio.get_running_loop().call_soon(_count_notes)
-    _seconds[route, status].append(seconds)
+    requests, latency = _request_series(route, status)
+    requests.inc()
+    latency.observe(seconds)
 
 
 def note_reward(status: str) -> None:
-    """Counted along with the request that it is part of."""
-    _rewards[status] += 1
-
-
-def _count_notes() -> None:
-    while _seconds:
-        (route, status), seconds = _seconds.popitem()
-        _series(REQUESTS, route, status).inc(len(seconds))
-        _series(_LATENCY_PARTS, route, "sum").inc(sum(seconds))
-        for bucket, count in Tally(map(_bucket_of, seconds)).items():
-            _series(_LATENCY_PARTS, route, bucket).inc(count)
-    while _rewards:
-        outcome, count = _rewards.popitem()
-        _REWARD_SERIES[outcome].inc(count)
+    _REWARD_SERIES[status].inc()
 
 
 @cache
-def _series(counter: Counter, *labels: object) -> Counter:
-    return counter.labels(*labels)
+def _request_series(route: str, status: int) -> tuple[Counter, Histogram]:
+    return REQUESTS.labels(route, status), REQUEST_SECONDS.labels(route)
 
 
 def exposition() -> bytes:
@@ -88,28 +57,4 @@ def exposition() -> bytes:
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         registry = CollectorRegistry()
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    return generate_latest(_WithHistogram(registry))
-
-
-class _WithHistogram(Collector):
-    """A registry's series, with the latency's counters put together as a histogram."""
-
-    def __init__(self, registry: CollectorRegistry) -> None:
-        self._registry = registry
-
-    def collect(self) -> Iterator[Metric]:
-        for family in self._registry.collect():
-            yield _histogram(family) if family.name == _LATENCY else family
-
-
-def _histogram(counters: Metric) -> Metric:
-    routes: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for sample in counters.samples:
-        if sample.name.endswith("_total"):
-            routes[sample.labels["route"]][sample.labels["part"]] = sample.value
-    histogram = HistogramMetricFamily(counters.name, counters.documentation, labels=["route"])
-    bounds = [floatToGoString(bound) for bound in _LATENCY_BOUNDS]  # type: ignore[no-untyped-call]
-    for route, parts in routes.items():
-        counts = accumulate(parts[str(bucket)] for bucket in range(len(bounds)))
-        histogram.add_metric([route], list(zip(bounds, counts, strict=True)), parts["sum"])
-    return histogram
+    return generate_latest(registry)

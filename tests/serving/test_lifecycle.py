@@ -146,20 +146,22 @@ def test_a_copy_of_a_live_data_folder_leaves_the_original_serving(start_service,
 
 def test_a_stop_while_the_app_is_loading_is_a_clean_one():
     program = """
-import signal
+import signal, socket
 from adpick.api import app
 from adpick.serving import process, workers
+from adpick.settings import Settings
 
-def load(settings):
+def load(settings, create_app=app.create_app):
     # As Python 3.11 does with any error in a __set_name__.
     try:
         signal.raise_signal(signal.SIGTERM)
     except BaseException as error:
         raise RuntimeError from error
+    return create_app(settings)
 
 app.create_app = load
 process.exit_cleanly_on_signals()
-workers.run_one_worker(None, None)
+workers.run_one_worker(Settings(None), socket.create_server(("127.0.0.1", 0)))
 """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (ended.returncode, ended.stderr) == (0, "")

@@ -19,7 +19,7 @@ from adpick.api.bodies import Bodies
 from adpick.errors import Invalid
 from adpick.serving import protocol
 from adpick.settings import Settings
-from harness.servers import PATIENCE_SECONDS
+from harness.servers import PATIENCE_SECONDS, wait_for
 
 UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
@@ -81,8 +81,20 @@ async def test_a_lost_body_is_not_an_empty_one():
 
     with pytest.raises(Invalid):
         await Bodies().read(receive, b"20")
-    with pytest.raises(Invalid):
-        Bodies().take(bytearray(), b"20")
+
+
+def test_a_reward_counts_though_its_caller_hung_up_before_it_was_read(service, home):
+    body = json.dumps({"placement": home.name, "ad": "a", "reward": 1}).encode()
+    worker = psutil.Process(service.pid)
+    worker.suspend()
+    try:
+        with socket.create_connection(("127.0.0.1", service.port)) as caller:
+            caller.sendall(
+                b"POST /reward HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % len(body) + body
+            )
+    finally:
+        worker.resume()
+    wait_for(lambda: home.counts()["a"][0] == 1, "the reward to be counted")
 
 
 def head_of(size):

@@ -24,4 +24,4 @@ async def app(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 if __name__ == "__main__":
-    run_asgi(app, socket.socket(fileno=int(sys.argv[1])))
+    run_asgi(lambda: app, socket.socket(fileno=int(sys.argv[1])))

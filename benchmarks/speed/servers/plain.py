@@ -63,4 +63,4 @@ def create_app(redis_url: str) -> FastAPI:
 
 
 if __name__ == "__main__":
-    run_asgi(create_app(sys.argv[2]), socket.socket(fileno=int(sys.argv[1])))
+    run_asgi(lambda: create_app(sys.argv[2]), socket.socket(fileno=int(sys.argv[1])))

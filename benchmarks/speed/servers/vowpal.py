@@ -36,4 +36,4 @@ def create_app() -> FastAPI:
 
 
 if __name__ == "__main__":
-    run_asgi(create_app(), socket.socket(fileno=int(sys.argv[1])))
+    run_asgi(create_app, socket.socket(fileno=int(sys.argv[1])))

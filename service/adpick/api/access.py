@@ -59,7 +59,7 @@ class Access:
 
     def _check_browser(self, headers: Mapping[bytes, bytes]) -> None:
         host, origin = headers.get(b"host"), headers.get(b"origin")
-        # A foreign name that resolves here would make a foreign page same-origin.
+        # DNS rebinding: a page from a foreign name that resolves here would be same-origin.
         if host is not None and not self._is_own_host(host):
             raise HTTPException(
                 403, "the Host is not this service's; admit it with --allowed-host, or set keys"
@@ -79,7 +79,7 @@ class Access:
         if name == "localhost" or name in self._allowed_hosts:
             return True
         try:
-            # An address cannot be made to point somewhere else.
+            # An IP address is safe, since DNS rebinding needs a name.
             ip_address(name)
         except ValueError:
             return False

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from adpick import limits, metrics
 from adpick.api import errors
 from adpick.api.access import Access, access_header
-from adpick.api.bodies import REPLY_AT_ONCE, WHOLE_BODY, Bodies
+from adpick.api.bodies import REPLY_AT_ONCE, Bodies
 from adpick.api.routes.decisions import DIRECT_ROUTES
 from adpick.errors import Invalid, Unavailable
 
@@ -46,13 +46,8 @@ class Gate:
             roles = self._access.check(method, path, headers)
             if self._in_flight >= limits.REQUESTS_IN_FLIGHT and path != "/healthz":
                 raise Unavailable("this worker is overloaded")
-            length = headers.get(b"content-length")
-            if WHOLE_BODY in scope:
-                body = self._bodies.take(scope[WHOLE_BODY], length)
-            else:
-                body = await self._bodies.read(receive, length)
             # No body is an empty object, since every field of a request may be optional.
-            body = body or b"{}"
+            body = await self._bodies.read(receive, headers.get(b"content-length")) or b"{}"
             self._in_flight += 1
             self._bodies.bytes_in_flight += len(body)
             try:

@@ -92,11 +92,9 @@ def serve(
     redis_url: str | None,
     data_dir: str | None,
     in_memory: bool,
-    redis_deadline_ms: int,
-    keep_alive_seconds: int,
-    seed: int | None,
     no_auth: bool,
     allowed_host: tuple[str, ...],
+    **fields_of_settings: Any,
 ) -> None:
     """Run the ad-selection service.
 
@@ -120,13 +118,11 @@ def serve(
         with address.listen() as listener, store as store_url:
             settings = Settings(
                 redis_url=store_url,
-                redis_deadline_ms=redis_deadline_ms,
-                seed=seed,
                 api_keys=api_keys,
                 admin_keys=admin_keys,
                 read_keys=read_keys,
-                keep_alive_seconds=keep_alive_seconds,
                 allowed_hosts=_split_commas(",".join(allowed_host)),
+                **fields_of_settings,
             )
             if in_memory:
                 log.warning("Counts are kept in memory and will be lost on exit")

@@ -16,13 +16,13 @@ import redis
 
 from adpick.serving import CannotServe
 from adpick.serving.data_folder import check_for_backups, claim_data_folder
+from adpick.serving.process import wait_or_kill
 from adpick.serving.redis_failures import cause_of_failure
 
 log = logging.getLogger(__name__)
 
 # A socket's path holds 103 bytes on macOS; this leaves room for the folder and file made below.
 _LONGEST_TEMP_PATH = 70
-_STOP_GRACE_SECONDS = 30
 
 
 def find_redis_server() -> str | None:
@@ -106,11 +106,7 @@ class _ChildRedis:
         with self._restarting:
             self._stopping.set()
         self._process.terminate()
-        try:
-            self._process.wait(_STOP_GRACE_SECONDS)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        wait_or_kill(self._process)
 
     def _spawn(self) -> subprocess.Popen[bytes]:
         try:

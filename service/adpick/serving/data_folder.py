@@ -5,6 +5,7 @@ There are two locks, and the kernel releases each when its holders die. Only the
 has left its Redis running. The file names that Redis's socket.
 """
 
+import errno
 import fcntl
 import logging
 import os
@@ -78,7 +79,9 @@ def _take_over(redis_lock: BinaryIO, old_socket: Path, folder: Path) -> None:
                 f"on {old_socket}. Stop it, then try again."
             )
         # By socket rather than by process id, which may be another program's by now.
-        with suppress(OSError), _connect(old_socket) as orphan:
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as orphan:
+            orphan.settimeout(1)
+            orphan.connect(os.fsencode(old_socket))
             orphan.sendall(b"SHUTDOWN\r\n")
             orphan.recv(1)
         time.sleep(0.05)
@@ -86,23 +89,11 @@ def _take_over(redis_lock: BinaryIO, old_socket: Path, folder: Path) -> None:
 
 
 def _remove_if_dead(old_socket: Path) -> None:
-    # A copied data folder names the socket of the original, which may be serving.
+    """A copied data folder names the original's socket, whose Redis may still be serving."""
     if old_socket.name != "redis.sock":
         return
-    with suppress(OSError):
-        try:
-            _connect(old_socket).close()
-        except (ConnectionRefusedError, FileNotFoundError):
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        if probe.connect_ex(os.fsencode(old_socket)) in (errno.ECONNREFUSED, errno.ENOENT):
             old_socket.unlink(missing_ok=True)
             old_socket.parent.rmdir()
-
-
-def _connect(path: Path) -> socket.socket:
-    connection = socket.socket(socket.AF_UNIX)
-    try:
-        connection.settimeout(1)
-        connection.connect(os.fsencode(path))
-    except OSError:
-        connection.close()
-        raise
-    return connection

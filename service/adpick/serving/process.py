@@ -3,12 +3,13 @@
 import logging
 import os
 import signal
+import subprocess
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from types import FrameType
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_STOP_SECONDS = 30
 
 
 def log_to_stderr(level: int = logging.INFO) -> None:
@@ -28,28 +29,8 @@ def exit_cleanly_on_signals() -> None:
 
     for stop_signal in _STOP_SIGNALS:
         signal.signal(stop_signal, stop)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup's choice stands
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup sets it to be ignored
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
-
-
-@contextmanager
-def stopping_deferred() -> Iterator[None]:
-    """Holds a request to stop until the block ends.
-
-    Raised inside an import, SystemExit may be swallowed or turned into another error.
-    """
-    received: list[int] = []
-    handlers = {
-        stop_signal: signal.signal(stop_signal, lambda signum, _: received.append(signum))
-        for stop_signal in _STOP_SIGNALS
-    }
-    try:
-        yield
-    finally:
-        for stop_signal, handler in handlers.items():
-            signal.signal(stop_signal, handler)
-        if received:
-            signal.raise_signal(received[0])
 
 
 def stop_after(wait: Callable[[], object]) -> None:
@@ -60,3 +41,12 @@ def stop_after(wait: Callable[[], object]) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=wait_then_stop, daemon=True).start()
+
+
+def wait_or_kill(process: subprocess.Popen[bytes]) -> None:
+    """Ends a process that has been asked to stop."""
+    try:
+        process.wait(_STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

@@ -6,14 +6,13 @@ a request that offers an upgrade, as Java's client and `curl --http2` do.
 
 import asyncio
 from http import HTTPStatus
-from time import monotonic
 
 import httptools
 import orjson
 from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from adpick.api.bodies import REPLY_AT_ONCE, WHOLE_BODY
+from adpick.api.bodies import REPLY_AT_ONCE
 
 URL_BYTES = 8 * 1024
 HEAD_BYTES = 32 * 1024
@@ -31,20 +30,18 @@ class GuardedProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.url, self.headers = b"", []
-        # Bytes parsed since a head or a piece of body last came out. This bounds trailers too.
+        # Bytes fed to the parser since it last gave a whole head or some body. Trailers count too.
         self._buffered = 0
-        # `scope` is new with each request, so it differs from this one while a head is arriving.
+        # The scope of the last request whose head was whole. `scope` differs while a head arrives.
         self._started_scope = self.scope
         self._refused = False
-        self._idle_since = monotonic()
-        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle)
         self._head_timer: asyncio.TimerHandle | None = None
         self._start_head_timer()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._idle_timer.cancel()
         self._stop_head_timer()
-        super().connection_lost(exc)
+        # Given an error, uvicorn would leave its keep-alive timer holding this object.
+        super().connection_lost(None)
 
     def data_received(self, data: bytes) -> None:
         while data and not self._refused:
@@ -83,11 +80,13 @@ class GuardedProtocol(HttpToolsProtocol):
         self._buffered = 0
         if self.scope is self._started_scope:
             super().on_message_complete()
-            self.scope[WHOLE_BODY] = self.cycle.body  # type: ignore[literal-required]
             self.scope[REPLY_AT_ONCE] = self._reply_at_once  # type: ignore[literal-required]
 
     def _reply_at_once(self, scope: Scope, content: bytes) -> bool:
-        """Sends a 200 with JSON in one write, where ASGI takes two. False if ASGI has to do it."""
+        """Sends a 200 with JSON, or returns False if ASGI's `send` has to.
+
+        Sending every reply through ASGI costs the real mix 8% of its rate.
+        """
         cycle = self.cycle
         if scope is not cycle.scope or cycle.disconnected or not cycle.keep_alive:
             return False
@@ -99,14 +98,10 @@ class GuardedProtocol(HttpToolsProtocol):
         self.on_response_complete()
         return True
 
-    def on_response_complete(self) -> None:
-        # uvicorn would set a timer here and cancel it at the next request. Noting the time is
-        # cheaper, and also ends a connection that keeps sending the body of a refused request.
-        self._idle_since = monotonic()
-        if self.pipeline:
-            super().on_response_complete()
-        else:
-            self.flow.resume_reading()
+    def timeout_keep_alive_handler(self) -> None:
+        # Here the timer runs on while bytes arrive, so dripping them keeps no connection open.
+        if not self._owes_a_reply():
+            super().timeout_keep_alive_handler()
 
     def _decline_upgrade(self) -> bytes:
         """Returns the head without its offer, for a new parser to read as an ordinary request."""
@@ -138,7 +133,7 @@ class GuardedProtocol(HttpToolsProtocol):
             if self.pipeline or self.cycle.response_started or not self.cycle.more_body:
                 self.transport.close()
                 return
-            # The fault is in this request's own body, so the refusal takes the app's turn.
+            # The fault is in this request's own body, so the refusal replaces the app's reply.
             self.cycle.disconnected = True
             self.cycle.message_event.set()
         body = orjson.dumps({"detail": detail})
@@ -170,11 +165,3 @@ class GuardedProtocol(HttpToolsProtocol):
             self._start_head_timer()
         else:
             self._refuse(HTTPStatus.REQUEST_TIMEOUT, f"the headers took over {HEAD_SECONDS} s")
-
-    def _close_if_idle(self) -> None:
-        idle_seconds = 0 if self._owes_a_reply() else monotonic() - self._idle_since
-        if idle_seconds >= self.timeout_keep_alive:
-            self.transport.close()
-        else:
-            seconds_left = self.timeout_keep_alive - idle_seconds
-            self._idle_timer = self.loop.call_later(seconds_left, self._close_if_idle)

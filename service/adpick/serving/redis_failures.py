@@ -1,4 +1,4 @@
-"""Says why the service's own Redis ended, where its last words would mislead."""
+"""Says why the service's own Redis ended, where the last line of its log would mislead."""
 
 import errno
 import os

@@ -9,19 +9,19 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from http.client import HTTPConnection, HTTPException
+from contextlib import contextmanager, nullcontext, suppress
+
+import urllib3
 
 from adpick.serving import CannotServe
 from adpick.serving.address import url_of
 from adpick.serving.child_redis import find_redis_server, forgetful_redis
-from adpick.serving.process import exit_cleanly_on_signals, log_to_stderr, stop_after
+from adpick.serving.process import exit_cleanly_on_signals, log_to_stderr, stop_after, wait_or_kill
 from adpick.serving.workers import run_one_worker
 from adpick.settings import Settings
 
 _START_SECONDS = 120
-_STOP_SECONDS = 30
-# Nobody is waiting for an ad, and a degraded choice would break "one seed, one result".
+# Long, since a degraded selection would make a seeded replay differ from run to run.
 _REDIS_DEADLINE_MS = 30_000
 
 
@@ -33,7 +33,7 @@ def throwaway_service(seed: int | None) -> Iterator[str]:
     """
     with _unwinding_on_sigterm(), tempfile.TemporaryFile() as output:
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            url, port = url_of(listener), listener.getsockname()[1]
+            url = url_of(listener)
             arguments = [str(listener.fileno()), *([] if seed is None else [str(seed)])]
             service = subprocess.Popen(
                 # -P: a file in the working folder must not stand in for a module.
@@ -46,7 +46,7 @@ def throwaway_service(seed: int | None) -> Iterator[str]:
                 start_new_session=True,
             )
         try:
-            if not _becomes_ready(port):
+            if not _becomes_ready(url):
                 _stop(service)
                 output.seek(0)
                 reason = output.read().decode(errors="replace").strip().rpartition("\n")[2]
@@ -69,26 +69,17 @@ def _unwinding_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _becomes_ready(port: int) -> bool:
+def _becomes_ready(url: str) -> bool:
     # The port listens already, so the request waits until the service answers or dies.
-    connection = HTTPConnection("127.0.0.1", port, timeout=_START_SECONDS)
-    try:
-        connection.request("GET", "/readyz")
-        return connection.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
-    finally:
-        connection.close()
+    with suppress(urllib3.exceptions.HTTPError), urllib3.PoolManager(retries=False) as http:
+        return http.request("GET", f"{url}/readyz", timeout=_START_SECONDS).status == 200
+    return False
 
 
 def _stop(service: subprocess.Popen[bytes]) -> None:
     assert service.stdin is not None
     service.stdin.close()
-    try:
-        service.wait(_STOP_SECONDS)
-    except subprocess.TimeoutExpired:
-        service.kill()
-        service.wait()
+    wait_or_kill(service)
 
 
 def _serve(listener_fd: int, seed: int | None = None) -> None:

@@ -17,12 +17,7 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 
 from adpick.serving import CannotServe
-from adpick.serving.process import (
-    exit_cleanly_on_signals,
-    log_to_stderr,
-    stop_after,
-    stopping_deferred,
-)
+from adpick.serving.process import exit_cleanly_on_signals, log_to_stderr, stop_after
 from adpick.serving.protocol import GuardedProtocol
 from adpick.settings import Settings
 
@@ -34,13 +29,17 @@ _WORKER_GRACE_SECONDS = 25
 
 
 def run_asgi(
-    app: Callable[..., object],
+    load_app: Callable[[], object],
     listener: socket.socket,
     keep_alive_seconds: int = Settings.keep_alive_seconds,
 ) -> None:
-    """Serves until a signal, then finishes the requests in flight and the app's lifespan."""
+    """Serves until a signal, then finishes the requests in flight and the app's lifespan.
+
+    uvicorn loads the app once it handles the signals, so a stop cannot break off an import.
+    """
     config = uvicorn.Config(
-        app,
+        load_app,
+        factory=True,
         loop="uvloop",
         http=GuardedProtocol,
         ws="none",
@@ -57,13 +56,15 @@ def run_asgi(
 
 
 def run_one_worker(settings: Settings, listener: socket.socket) -> None:
-    with stopping_deferred():
+    def load_app() -> object:
         # Imported late: prometheus_client reads its folder from the environment on import.
         from adpick.api.app import create_app
 
         app = create_app(settings)
-    pace_the_collector()
-    run_asgi(app, listener, settings.keep_alive_seconds)
+        pace_the_collector()
+        return app
+
+    run_asgi(load_app, listener, settings.keep_alive_seconds)
 
 
 def pace_the_collector() -> None:
@@ -94,7 +95,7 @@ def run_workers(settings: Settings, listener: socket.socket, count: int) -> None
                 add_worker()
             _replace_dead_workers(workers, add_worker)
         finally:
-            # The last copy of the socket to close is what refuses new connections.
+            # The port refuses new connections only once every process has closed its copy.
             listener.close()
             _stop(workers)
 
@@ -112,7 +113,7 @@ def _replace_dead_workers(workers: list[BaseProcess], add_worker: Callable[[], N
                 "Worker %s ended with status %s; starting another", worker.pid, worker.exitcode
             )
             if worker.exitcode and worker.exitcode > 0:
-                time.sleep(1)  # its own fault, so the next may well fail too
+                time.sleep(1)  # it failed rather than was killed, so the next may fail too
             add_worker()
 
 
