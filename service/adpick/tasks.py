@@ -41,7 +41,7 @@ def settle(future: asyncio.Future[T], outcome: T | Exception) -> None:
 def group_size(waiting: int) -> int:
     """How many of those waiting should share the next round trip.
 
-    If a few dozen all went together, the worker and Redis would take turns to stand idle. A long
-    queue does go together: Redis is then the slower one, and an fsync is best shared widely.
+    A short queue is split, so that the worker prepares one group while Redis stores another. A
+    long queue means that Redis is the slower of the two, so it goes whole and shares one fsync.
     """
     return waiting if waiting > 4 * _GROUP else min(waiting, _GROUP)

@@ -78,13 +78,13 @@ async def check_store(url: str) -> None:
     except MasterNotFoundError as error:
         raise UnusableStore(_sentinel_failure(error)) from None
     except (RedisError, RedisClusterException, OSError) as error:
-        cause = await _parting_words(client) or error
+        cause = await _reason_for_hanging_up(client) or error
         raise UnusableStore(f"cannot use Redis: {explain(cause)}{_tls_advice(cause)}") from None
     finally:
         await disconnect(client)
 
 
-async def _parting_words(client: Client) -> RedisError | None:
+async def _reason_for_hanging_up(client: Client) -> RedisError | None:
     """Redis in protected mode says why and hangs up, so a client that writes may miss it."""
     connection = silent_connection(client)
     try:
@@ -145,7 +145,7 @@ async def _check_permissions(ask: _Ask, script_keys: Sequence[bytes], fails_over
     sources = {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.is_file()}
     needed = _PLAIN_COMMANDS.union(*map(_SCRIPT_CALL.findall, sources.values()))
     if fails_over:
-        # Really run, since a server can also lack it.
+        # Run for real, since a hosted server may lack the command whatever the ACL says.
         await ask("INFO", "replication")
         needed.add("WAIT")
     routing = (len(script_keys), *script_keys)

@@ -51,7 +51,7 @@ async def of_cluster(cluster: RedisCluster, primary: Server) -> Agreement:
     [own_view] = await _ask([_replicas_by_primary(cluster, primary)])
     if not own_view or primary not in own_view:
         return Agreement.TOO_FEW
-    # Its replicas have no vote, but one that has taken over is the first to know of it.
+    # Its replicas have no vote, but are asked too: one that was promoted knows it first.
     others = [*own_view.keys() - {primary}, *own_view[primary]]
     views = await _ask(_replicas_by_primary(cluster, node) for node in others)
     if any(view and primary not in view for view in views):

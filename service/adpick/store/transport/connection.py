@@ -7,12 +7,11 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from redis.asyncio import Redis, RedisCluster, Sentinel, SentinelConnectionPool
 from redis.asyncio.cluster import ClusterNode
-from redis.asyncio.connection import to_bool
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from adpick.errors import UnusableStore
-from adpick.store.transport.internals import parse_ssl_verify_flags
+from adpick.store.transport.internals import parse_options
 
 Client: TypeAlias = Redis | RedisCluster
 
@@ -107,7 +106,7 @@ def _cluster(url: str, options: dict[str, Any]) -> RedisCluster:
     nodes, path, login, query = _split(url, 6379, _TLS_OPTIONS)
     if path not in ("", "0"):
         raise UnusableStore("a Cluster URL takes no database number")
-    # It would report an outage every second; the link reports it once.
+    # redis-py would log an outage every second; the link logs it once.
     logging.getLogger("redis.asyncio.cluster").setLevel(logging.CRITICAL)
     return RedisCluster(
         startup_nodes=[ClusterNode(host, port) for host, port in nodes],
@@ -129,15 +128,11 @@ def _split(
     addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
     nodes = [(at.hostname, at.port or default_port) for at in addresses if at.hostname]
     tail = urlsplit(rest.removeprefix(authority))
-    query: dict[str, Any] = dict(parse_qsl(tail.query))
+    query = parse_options(tail.query)
     if len(nodes) < len(addresses) or not query.keys() <= allowed_options:
         raise ValueError
     if scheme.lower().startswith("rediss"):
         query["ssl"] = True
-        if "ssl_check_hostname" in query:
-            query["ssl_check_hostname"] = to_bool(query["ssl_check_hostname"]) is not False
-        if flags := query.get("ssl_exclude_verify_flags"):
-            query["ssl_exclude_verify_flags"] = parse_ssl_verify_flags(flags)  # type: ignore[no-untyped-call]
     elif query.keys() & _TLS_OPTIONS:
         raise UnusableStore("TLS options need a URL that starts with rediss+")
     username, _, password = map(unquote, credentials.partition(":"))

@@ -10,19 +10,15 @@ from typing import Any, cast
 
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.cluster import ClusterNode
-from redis.asyncio.connection import AbstractConnection, DefaultParser, parse_ssl_verify_flags
+from redis.asyncio.connection import AbstractConnection, DefaultParser, parse_url
 from redis.exceptions import MovedError, SlotNotCoveredError
 
-__all__ = [
-    "move_slot",
-    "new_connection",
-    "parse_error",
-    "parse_ssl_verify_flags",
-    "silent_connection",
-    "take_over",
-]
-
 parse_error: Callable[[str], Exception] = DefaultParser.parse_error
+
+
+def parse_options(query: str) -> dict[str, Any]:
+    """A URL's options, with the types that redis-py gives them in a URL for one server."""
+    return dict(parse_url(f"redis://?{query}"))
 
 
 def take_over(connection: AbstractConnection, protocol: asyncio.Protocol) -> asyncio.StreamWriter:
@@ -37,13 +33,13 @@ def take_over(connection: AbstractConnection, protocol: asyncio.Protocol) -> asy
 
 
 def new_connection(node: ClusterNode) -> AbstractConnection:
-    """One outside the node's pool, which a new layout may close. The link times its commands."""
+    """A connection with no timeout, outside the node's pool, which a new layout may close."""
     options = node.connection_kwargs | {"socket_timeout": None}
     return cast(AbstractConnection, cast(Any, node).connection_class(**options))
 
 
 def silent_connection(client: Redis | RedisCluster) -> AbstractConnection:
-    """One to the client's server, or to its first node, that writes nothing as it opens."""
+    """A connection to the client's server, or its first node, that writes nothing as it opens."""
     source: Any = client.connection_pool if isinstance(client, Redis) else client.startup_nodes[0]
     handshake = ("username", "password", "db", "client_name", "driver_info", "redis_connect_func")
     options = source.connection_kwargs | dict.fromkeys(handshake)

@@ -31,7 +31,7 @@ _RETRY_SECONDS = 0.01
 _RECONNECT_SECONDS = 0.1
 _ANSWER_SECONDS = 2.0
 _WAIT_MS = 100
-# A replica that was last seen longer ago than this has not just left.
+# After this long without an INFO reply, the replicas that it last listed are forgotten.
 _MEMORY_SECONDS = 10.0
 
 _IN_DOUBT = "Redis has lost a replica, and is not yet confirmed as the primary"
@@ -115,7 +115,7 @@ class Replicas:
             await connection.disconnect(nowait=True)
 
     async def _look(self, connection: AbstractConnection) -> None:
-        # Only these were written before the question was asked.
+        # The offset in the first INFO covers only the replies that are held by now.
         covered, commands = len(self._new), [_INFO]
         if self._healthy and (covered or self._batches):
             # If Redis refuses these two, the replicas still report within a second.
@@ -151,8 +151,8 @@ class Replicas:
         if unseen_for > _MEMORY_SECONDS:
             self._online, self._healthy = set(), {}
             self._offsets.clear()
-            # Only a primary with a backlog has had a replica lately. It may have just been
-            # replaced, so it is asked about, but every new worker need not sit out the grace.
+            # A primary with a replication backlog has had a replica lately, which may have been
+            # promoted. So a new worker has it confirmed, but without waiting out the grace.
             self._doubted_at = -math.inf if b"repl_backlog_active:1" in info else None
         due = self._offset_due(_offset(info), min(unseen_for, _IDLE_SECONDS))
         replicas = _REPLICA.findall(info)
@@ -176,7 +176,7 @@ class Replicas:
         return offsets[0][1] if offsets[0][0] <= long_ago else 0
 
     async def _is_confirmed(self, doubted_at: float) -> bool:
-        """Within the grace, it takes a healthy replica and everyone's word."""
+        """After the grace a majority is enough. Before, it takes all, and a healthy replica."""
         if self._loop.time() > doubted_at + _GRACE_SECONDS:
             return await self._topology.confirm(self._address) is not Agreement.TOO_FEW
         return bool(self._healthy) and (

@@ -1,4 +1,7 @@
-"""Carries commands to one server: in order, without waiting for replies, and under a deadline."""
+"""Carries commands to one server: in order, without waiting for replies, and under a deadline.
+
+Sending one redis-py pipeline at a time instead costs the real mix 21% of its rate.
+"""
 
 import asyncio
 import logging
@@ -26,13 +29,13 @@ log = logging.getLogger("adpick")
 # A command that is to be sent again or for the first time, with Redis's reason if it refused it.
 Returned = tuple[Command, Exception | None]
 
-# Redis has the deadline for this much work, so that a backlog of our own is not an outage.
+# The deadline starts again once this much work is answered, so a long queue is not an outage.
 _ROUND_WEIGHT = 2_500
-# No more is sent unanswered, since all of it is unconfirmed if Redis goes away.
+# The most work that may be in flight, since all of it is unconfirmed if Redis goes away.
 _WINDOW_WEIGHT = 4 * _ROUND_WEIGHT
-# A large reply that grows by this much in each step of the countdown is not silence.
+# The deadline also starts again if a large reply grew by this much in a step of the countdown.
 _STREAMING_BYTES = 16 * 1024
-# Redis works on these while the worker prepares the next.
+# This many are written at once, so that Redis runs them while the worker prepares the next.
 _COMMANDS_PER_WRITE = 6
 _RETRY_SECONDS = 0.05
 _RECONNECT_SECONDS = 1.0
@@ -121,7 +124,7 @@ class Shard:
         self._left_in_round -= len(replies)
         sent = self._sent
         for reply in replies:
-            # Redis may say why it hangs up, and LOADING means that it is away.
+            # A reply to no command is Redis's reason for hanging up. LOADING is a ConnectionError.
             if not sent or isinstance(reply, exceptions.ConnectionError):
                 self._on_loss(type(reply).__name__)
                 break
@@ -166,7 +169,7 @@ class Shard:
         return unsent
 
     def _has_progressed(self) -> bool:
-        """Times a round of the oldest commands at once, which costs nothing for each."""
+        """Whether the deadline starts again. It covers one round of the oldest commands."""
         before = self._partial_bytes
         self._partial_bytes = self._wire.partial_bytes if self._wire else 0
         if self._left_in_round > 0:
@@ -245,7 +248,7 @@ class Shard:
             except Exception:
                 metrics.REDIS_ERRORS.inc()
                 await asyncio.sleep(_RETRY_SECONDS)
-        # Unless another server has taken this one's place.
+        # After a failover, the key belongs to another server and its own Shard.
         if self._topology.address_of(key) == self._address:
             await self.open()
         self._away = False

@@ -48,7 +48,7 @@ class Topology:
         return SocketWire(await self.connect(address), on_replies, on_loss)
 
     async def probe(self, key: bytes) -> None:
-        """Finds and reaches the server that has `key` now, then holds it to the deadline."""
+        """Connects to the server that has `key` now, then checks that it answers in time."""
         for seconds in (self.connect_seconds, self.deadline):
             await patiently(seconds, self._run_probe(key))
 
@@ -130,8 +130,8 @@ class Cluster(Topology):
         return connection
 
     async def probe(self, key: bytes) -> None:
-        # Each node has its own timeout. One for them all could end at the URL's silent hosts
-        # every time, since those are asked for the layout first.
+        # redis-py asks the URL's hosts for the layout first, each with its own timeout. If those
+        # are silent, an overall timeout would always expire before any other node was asked.
         await self._run_probe(key)
         await patiently(self.deadline, self._run_probe(key))
 

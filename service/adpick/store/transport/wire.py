@@ -1,6 +1,7 @@
 """An open connection that writes without waiting, and hands over replies as they arrive.
 
-redis-py's own reading takes several coroutines for each reply, which is longer than Redis takes.
+Reading and writing through redis-py's connection costs the real mix 8% of its rate. It would also
+hide how much of a large reply has arrived, which the deadline needs to know.
 """
 
 import asyncio
