@@ -1,6 +1,7 @@
 """Redis Cluster, with a password and TLS. tests/api runs the whole API on one too."""
 
 import asyncio
+import re
 from contextlib import ExitStack
 from itertools import count
 from uuid import uuid4
@@ -98,13 +99,26 @@ def test_shards_that_are_away_leave_the_others_healthy(faults, by_shard):
         wait_for(lambda s=stranded, e=expected: s.counts() == e, "what was held")
 
 
+def migrate_amid_commands(cluster, name):
+    """Leaves the slot half moved until Redis has turned a command away."""
+    source = cluster.owner(name)
+
+    def redirections():
+        return re.findall(
+            rb"_(?:ASK|TRYAGAIN):count=\d+", cluster.call(source, "INFO", "errorstats")
+        )
+
+    before = redirections()
+    cluster.migrate(name, lambda: wait_for(lambda: redirections() != before, "a redirection"))
+
+
 def test_nothing_is_lost_or_fails_while_slots_migrate_under_load(cluster, service, by_shard):
     names = [placement.name for placement in by_shard.values()]
     create(service.url, names)
     with Traffic(service.url, names) as traffic:
         for name in names * 2:
             traffic.wait_for_rewards(100)
-            cluster.migrate(name)
+            migrate_amid_commands(cluster, name)
         traffic.wait_for_rewards(100)
     assert traffic.books.failed_selects == 0
     assert stored_rewards(service.url, names) == traffic.books.acknowledged
@@ -146,7 +160,9 @@ async def test_commands_keep_their_order_through_a_migration(cluster):
     key, replies = b"{moving}", []
     async with linked(cluster.url) as link:
         await link.run(APPEND, [key], -1)
-        migrating = asyncio.ensure_future(asyncio.to_thread(cluster.migrate, "moving"))
+        migrating = asyncio.ensure_future(
+            asyncio.to_thread(migrate_amid_commands, cluster, "moving")
+        )
         while not migrating.done():
             replies.append(link.run(APPEND, [key], len(replies)))
             await asyncio.sleep(0.001)

@@ -58,13 +58,21 @@ async def test_a_script_that_redis_has_never_seen_keeps_its_place(in_memory, pro
 
 
 async def test_a_script_that_redis_forgets_runs_once_and_in_order(proxy, client):
-    proxy.delay, replies = 0.005, []
     async with linked(proxy.url) as link:
         await link.run(APPEND, [b"other"], 0)
         client.script_flush()
-        for number in range(100):
-            replies.append(link.run(APPEND, [KEY], number))
-            await asyncio.sleep(0.001)
+        first = proxy.intercept(b"EVALSHA", hang_up=False)
+        replies = [link.run(APPEND, [KEY], 0), link.command("GET", b"any")]
+        await asyncio.to_thread(first.wait_until_caught)
+        second = proxy.intercept(b"EVALSHA", hang_up=False)
+        replies += [link.run(APPEND, [KEY], number) for number in range(1, 50)]
+        await asyncio.to_thread(wait_for, lambda: not proxy.armed, "the later commands")
+        first.released.set()
+        await replies[1]
+        # The first has come back refused, and the refusals of the next are still on their way.
+        replies += [link.run(APPEND, [KEY], number) for number in range(50, 100)]
+        await asyncio.sleep(0)
+        second.released.set()
         await asyncio.gather(*replies)
     assert stored(client) == list(range(100))
 

@@ -1,5 +1,6 @@
 """Under Sentinel, a reward is acknowledged only once no failover can lose it."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -7,9 +8,11 @@ from contextlib import ExitStack
 import pytest
 
 from adpick.store.transport.agreement import Agreement, judge_sentinels
+from adpick.store.transport.wire import round_trip
 from harness.servers import wait_for
 from harness.topologies import Sentinels
 from tests.caller import Caller
+from tests.faults.linking import APPEND, linked
 from tests.faults.observing import DEADLINE, assert_unavailable, wait_until_writable
 
 
@@ -96,13 +99,23 @@ def test_losing_one_of_two_replicas_fails_no_reward(deploy):
     assert {home.reward(home.decide("a"), 1) for _ in range(20)} == {"recorded"}
 
 
-def test_a_healthy_replica_is_not_doubted_at_the_turn_of_a_second(deploy):
-    _, home = deploy()
-    for _ in range(6):
-        time.sleep((0.98 - time.time()) % 1)
-        until = time.monotonic() + 0.04
-        while time.monotonic() < until:
-            assert home.try_reward_ad("a", 1).status_code == 200
+async def test_a_healthy_replica_is_not_doubted_at_the_turn_of_a_second(
+    needs_redis, tmp_path, monkeypatch
+):
+    """Redis can then report a lag of -1."""
+
+    async def at_the_turn(connection, commands):
+        replies = await round_trip(connection, commands)
+        return [
+            re.sub(rb"lag=\d+", b"lag=-1", each) if isinstance(each, bytes) else each
+            for each in replies
+        ]
+
+    with Sentinels(tmp_path, count=1, down_after_ms=30_000) as sentinels:
+        async with linked(sentinels.url) as link:
+            assert await link.run(APPEND, [b"list"], 1, replicated=True) == 1
+            monkeypatch.setattr("adpick.store.transport.replicas.round_trip", at_the_turn)
+            assert await link.run(APPEND, [b"list"], 1, replicated=True) == 2
 
 
 def view(port, epoch, flags="master"):
