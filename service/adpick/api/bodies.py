@@ -20,7 +20,7 @@ class Bodies:
     def __init__(self) -> None:
         # `read` counts a body here while it arrives, and the gate while it is being answered.
         self.bytes_in_flight = 0
-        # One timer watches them all: an asyncio.timeout for each costs the real mix 5%.
+        # One timer watches them all: an asyncio.timeout for each costs the real mix 6%.
         self._arriving_since: dict[asyncio.Task[Any], float] = {}
         self._timer: asyncio.TimerHandle | None = None
 
