@@ -122,7 +122,7 @@ def test_switching_unanswered_there_and_back():
     placement = Placement(4, context=("device",))
     placement.serve(RATES, 30_000, context={"device": "phone"})
     for unanswered in ("ignore", "miss"):
-        placement.evidence.count_unanswered(unanswered == "miss")
+        placement.evidence.unanswered_are_misses = unanswered == "miss"
         placement.configure(unanswered=unanswered)
         assert placement.model.review_due(placement.evidence)
         assert np.isfinite(placement.review().belief()).all()

@@ -3,21 +3,32 @@
 import struct
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from adpick.bandit.counts import Counts, Floats, Ints
 
-# The first columns are in the order of `Counts`.
-_NUMBER, _SUCCESSES, _MISSES, _PENDING, _PRIOR_SUCCESSES, _PRIOR_FAILURES = range(6)
-_MEAN, _SCATTER, _FAILURES, _SUCCESSES_BY_AD, _FAILURES_BY_AD, _COLUMNS = range(6, 12)
-# For a single row, this is quicker than NumPy.
-_ROW = struct.Struct(f"{_COLUMNS}d")
-# `outcomes` multiplies by this, since one NumPy call is quicker than a sum for each line.
-_OUTCOMES = np.zeros((3, _COLUMNS))
-_OUTCOMES[0, [_SUCCESSES, _PRIOR_SUCCESSES]] = _OUTCOMES[1, [_MISSES, _PRIOR_FAILURES]] = 1
-_OUTCOMES[2, _NUMBER] = 1
+# The first columns are an ad's record as it is stored, up to its later slots.
+_SELECTIONS, _SUCCESSES, _FAILURES, _MEAN, _SCATTER, _SUCCESSES_BY_AD, _FAILURES_BY_AD = range(7)
+RECORD_LENGTH = 7
+_NUMBER, _PRIOR_SUCCESSES, _PRIOR_FAILURES, _COLUMNS = range(RECORD_LENGTH, RECORD_LENGTH + 4)
+_ROW_BYTES = 8 * _COLUMNS
+# For a single row, these are quicker than NumPy.
+_TOTALS, _RECORD = struct.Struct("2d"), struct.Struct(f"{RECORD_LENGTH}d")
+
+
+@cache
+def _outcome_weights(unanswered_are_misses: bool) -> Floats:
+    """`outcomes` multiplies by these, since one NumPy call is quicker than a sum for each line."""
+    successes, misses, numbers = weights = np.zeros((3, _COLUMNS))
+    successes[[_SUCCESSES, _PRIOR_SUCCESSES]] = misses[_PRIOR_FAILURES] = numbers[_NUMBER] = 1
+    if unanswered_are_misses:
+        misses[_SELECTIONS], misses[_SUCCESSES] = 1, -1
+    else:
+        misses[_FAILURES] = 1
+    return weights
 
 
 class Evidence:
@@ -41,15 +52,16 @@ class Evidence:
         return int(1 + self._later_slots.shape[1])
 
     def counts(self, rows: Ints) -> Counts:
-        return Counts(*self._table.take(rows, axis=0).T[:_FAILURES])
+        return self._as_counts(self._table.take(rows, axis=0).T)
 
     def outcomes(self, rows: Ints) -> Floats:
         """A new table of three lines: successes and misses, priors included, and the numbers."""
-        table: Floats = _OUTCOMES.dot(self._table.take(rows, 0).T)
+        weights = _outcome_weights(self.unanswered_are_misses)
+        table: Floats = weights.dot(self._table.take(rows, 0).T)
         return table
 
     def all_counts(self) -> Counts:
-        return Counts(*self._table[: self.rows].T[:_FAILURES])
+        return self._as_counts(self._table[: self.rows].T)
 
     def failures(self, rows: Ints) -> Floats:
         return self._table[:, _FAILURES][rows]
@@ -60,14 +72,9 @@ class Evidence:
 
     def by_slot(self, rows: Ints) -> Floats:
         """Selections, successes and failures by row and slot. Rewards by ad are in no slot."""
-        column, later = self._table.take(rows, axis=0).T, self._later(rows)
-        first = np.column_stack(
-            (
-                column[_SUCCESSES] + column[_MISSES] + column[_PENDING],
-                column[_SUCCESSES] - column[_SUCCESSES_BY_AD],
-                column[_FAILURES] - column[_FAILURES_BY_AD],
-            )
-        )
+        records, later = self._table.take(rows, axis=0), self._later(rows)
+        first = records[:, :_MEAN]
+        first[:, [_SUCCESSES, _FAILURES]] -= records[:, [_SUCCESSES_BY_AD, _FAILURES_BY_AD]]
         first = np.maximum(first - later.sum(axis=1), 0)
         return np.concatenate((first[:, None], later), axis=1)
 
@@ -85,8 +92,7 @@ class Evidence:
 
     def set_ad(self, row: int, number: int, prior_successes: float, prior_failures: float) -> None:
         self._reach(row)
-        self._table[row, _NUMBER] = number
-        self._table[row, _PRIOR_SUCCESSES:_MEAN] = prior_successes, prior_failures
+        self._table[row, _NUMBER:] = number, prior_successes, prior_failures
 
     def set_counts(self, row: int, record: Sequence[float]) -> None:
         """Takes an ad's counts in their stored order.
@@ -96,24 +102,14 @@ class Evidence:
         """
         if row >= self.rows:
             self._reach(row)
-        selections, successes, failures, mean, scatter, *rest = record
-        misses = selections - successes if self.unanswered_are_misses else failures
-        pending, by_ad = selections - successes - misses, rest[:2] or (0, 0)
         cells: Any = self._table
-        start = row * _ROW.size
-        old = _ROW.unpack_from(cells, start)
-        self.selections += int(selections - old[_SUCCESSES] - old[_MISSES] - old[_PENDING])
-        self.successes += int(successes - old[_SUCCESSES])
-        new = (
-            old[_NUMBER],
-            successes,
-            misses,
-            pending,
-            old[_PRIOR_SUCCESSES],
-            old[_PRIOR_FAILURES],
-        )
-        _ROW.pack_into(cells, start, *new, mean, scatter, failures, *by_ad)
-        if later := rest[2:]:
+        start = row * _ROW_BYTES
+        selections, successes = _TOTALS.unpack_from(cells, start)
+        self.selections += int(record[_SELECTIONS] - selections)
+        self.successes += int(record[_SUCCESSES] - successes)
+        # The zeros stand in for the counts by ad, where a record has none.
+        _RECORD.pack_into(cells, start, *(*record, 0, 0)[:RECORD_LENGTH])
+        if later := record[RECORD_LENGTH:]:
             if (lacking := len(later) // 3 - self._later_slots.shape[1]) > 0:
                 self._later_slots = np.pad(self._later_slots, ((0, 0), (0, lacking), (0, 0)))
             line = self._line_of.item(row) or self._add_line(row)
@@ -124,12 +120,11 @@ class Evidence:
         self.set_counts(row, (0, 0, 0, 0, 0))
         self._table[row] = self._later_slots[self._line_of[row]] = 0
 
-    def count_unanswered(self, as_misses: bool) -> None:
-        self.unanswered_are_misses = as_misses
-        column = self._table.T
-        unrewarded = column[_MISSES] + column[_PENDING]
-        column[_MISSES] = unrewarded if as_misses else column[_FAILURES]
-        column[_PENDING] = unrewarded - column[_MISSES]
+    def _as_counts(self, column: Floats) -> Counts:
+        unrewarded = column[_SELECTIONS] - column[_SUCCESSES]
+        misses = unrewarded if self.unanswered_are_misses else column[_FAILURES]
+        rest = column[_PRIOR_SUCCESSES], column[_PRIOR_FAILURES], column[_MEAN], column[_SCATTER]
+        return Counts(column[_NUMBER], column[_SUCCESSES], misses, unrewarded - misses, *rest)
 
     def _later(self, rows: Ints) -> Floats:
         return self._later_slots.take(self._line_of.take(rows), axis=0)

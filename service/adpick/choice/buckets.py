@@ -50,13 +50,7 @@ def sort_into_buckets(
             member, bucket = known
         else:
             member = _member(catalogue, model, query, barred)
-            key = _key(catalogue, member, buckets)
-            bucket = buckets.get(key) or buckets.setdefault(key, Bucket())
-            if member.left_out:
-                bucket.leaves_out = True
-            if query.explain:
-                bucket.explains = True
-            seen[id(query)] = member, bucket
+            seen[id(query)] = member, (bucket := _bucket(catalogue, member, buckets))
         bucket.requests.append(request)
         bucket.members.append(member)
     return buckets.values()
@@ -68,17 +62,26 @@ def _member(catalogue: Catalogue, model: Model, query: Query, barred: Collection
     return Member(query, audience, left_out)
 
 
-def _key(catalogue: Catalogue, member: Member, buckets: dict[Hashable, Bucket]) -> Hashable:
-    query, codes, left_out = member.query, member.audience.codes, member.left_out
+def _bucket(catalogue: Catalogue, member: Member, buckets: dict[Hashable, Bucket]) -> Bucket:
+    """Finds the member's bucket, or adds one."""
+    query, left_out = member.query, member.left_out
+    listed = not (left_out or eligibility.is_open(query))
+    key: Hashable
+    if listed:
+        key = member.audience.codes, query.slots, eligibility.fingerprint(query)
+    else:
+        lost = _places_lost(catalogue, query.slots, left_out) if left_out else (0, 0)
+        key = member.audience.codes, query.slots, lost
+    bucket = buckets.get(key)
+    if bucket is None:
+        bucket = buckets[key] = Bucket()
+    elif listed and not eligibility.same_terms(bucket.members[0].query, query):
+        bucket = buckets[id(query)] = Bucket()
     if left_out:
-        return codes, query.slots, _places_lost(catalogue, query.slots, left_out)
-    if eligibility.is_open(query):
-        return codes, query.slots, (0, 0)
-    key = codes, query.slots, eligibility.fingerprint(query)
-    alike = buckets.get(key)
-    if alike and eligibility.terms_of(alike.members[0].query) != eligibility.terms_of(query):
-        return id(query)
-    return key
+        bucket.leaves_out = True
+    if query.explain:
+        bucket.explains = True
+    return bucket
 
 
 def _places_lost(catalogue: Catalogue, slots: int, left_out: list[int]) -> tuple[int, int]:

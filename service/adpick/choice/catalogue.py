@@ -52,10 +52,9 @@ class Catalogue:
 
     def configure(self, settings: PlacementSettings) -> None:
         calendar = self._calendar() if settings.timezone != self.settings.timezone else None
-        before, self.settings = self.settings, settings
+        self.settings = settings
         self._everyone = None
-        if settings.unanswered != before.unanswered:
-            self.evidence.count_unanswered(as_misses=settings.unanswered == "miss")
+        self.evidence.unanswered_are_misses = settings.unanswered == "miss"
         if calendar:
             self._day_span, days = range(0), self._table[_FIRST_DAY:_STARTS]
             distinct, which = np.unique(days[dated := ~np.isnan(days)], return_inverse=True)

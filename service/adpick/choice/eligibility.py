@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable
 from itertools import repeat
+from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,6 +12,9 @@ from adpick.choice.catalogue import Candidates, Catalogue, priced
 from adpick.choice.decision import Query
 from adpick.definitions import Ad
 from adpick.errors import Invalid
+
+# The fields of a query that `eligible` reads.
+_TERMS = attrgetter("ads", "exclude", "bids", "waits_for_new_ads")
 
 
 class NewAds(Invalid):
@@ -22,9 +26,9 @@ def is_open(query: Query) -> bool:
     return query.ads is None and query.bids is None
 
 
-def terms_of(query: Query) -> tuple[object, ...]:
-    """All that `eligible` reads of a query. Requests that agree on it share their candidates."""
-    return query.ads, query.exclude, query.bids, query.waits_for_new_ads
+def same_terms(one: Query, other: Query) -> bool:
+    """Whether they agree on all that `eligible` reads, and so can share their candidates."""
+    return _TERMS(one) == _TERMS(other)
 
 
 def fingerprint(query: Query) -> Hashable:

@@ -85,6 +85,8 @@ class Yardstick(Player):
         settings = PlacementSettings(context=context)
         super().__init__(SimulatedStore(world, settings, keeps_journal=False))
         self.world, self.rng = world, rng
+        # Those of the last call to `choose`.
+        self.queries: list[Query] = []
 
     @abstractmethod
     def pick(self, candidates: Candidates, query: Query, requests: int) -> Ints:

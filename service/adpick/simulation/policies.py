@@ -30,9 +30,8 @@ class Uniform(Yardstick):
     def _by_rate(self, candidates: Candidates, exploration: float, requests: int) -> Ints:
         """Untried ads first, then the highest (observed rate + √(exploration / trials)) × bid."""
         rows, bids = candidates.rows, candidates.bids
-        counts = self.store.evidence.counts(rows)
-        clicks = counts.successes + counts.prior_successes
-        trials = clicks + counts.misses + counts.prior_failures
+        clicks, misses, _ = self.store.evidence.outcomes(rows)
+        trials = clicks + misses
         divisor = np.maximum(trials, 1.0)
         scores = np.where(trials > 0, clicks / divisor + np.sqrt(exploration / divisor), np.inf)
         return self._highest(rows, scores if bids is None else scores * bids, requests)

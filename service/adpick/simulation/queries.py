@@ -1,6 +1,7 @@
 """What an ad server would ask the service for, on behalf of a world's visitors."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from adpick.bandit.counts import Ints
 from adpick.choice.catalogue import Catalogue
@@ -16,19 +17,18 @@ def make_queries(
     if values is None or visitors is None or not (names or visitors.targeted):
         return [Query(slots=slots)] * requests
 
-    # What tells one request from another: its context if that is sent, and else its targeting.
+    # Requests differ by their context where that is sent, and else only by their targeting.
     keys = list(map(tuple, (values if names else values[:, visitors.targeted]).tolist()))
-    examples = dict(zip(keys, range(requests), strict=True))
-    some = values[list(examples.values())]
-    targets = map(tuple, some[:, visitors.targeted].tolist())
-    listed: dict[tuple[int, ...], tuple[list[str] | None, tuple[str, ...]]] = {(): (None, ())}
-    queries = {}
-    for (key, request), target in zip(examples.items(), targets, strict=True):
-        if target not in listed:
+    example_of = dict(zip(keys, range(requests), strict=True))
+    targets = map(tuple, values[list(example_of.values())][:, visitors.targeted].tolist())
+    by_target, by_key = {(): Query(slots=slots)}, {}
+    for (key, request), target in zip(example_of.items(), targets, strict=True):
+        if target not in by_target:
             rows = np.flatnonzero(visitors.eligible(values[[request]])).tolist()
             # The excluded id is no ad's. It keeps two targets that allow the same ads from
             # sharing a bucket, which would change the order of a seed's draws.
-            listed[target] = [catalogue.ad(row).id for row in rows], (str(target),)
+            ads = [catalogue.ad(row).id for row in rows]
+            by_target[target] = Query(ads, exclude=[str(target)], slots=slots)
         context = dict(zip(names, map(str, key), strict=False))
-        queries[key] = Query(*listed[target], context=context, slots=slots)
-    return [queries[key] for key in keys]
+        by_key[key] = replace(by_target[target], context=context)
+    return [by_key[key] for key in keys]

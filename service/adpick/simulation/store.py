@@ -7,7 +7,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from adpick.bandit.counts import Bools, Ints
-from adpick.bandit.evidence import Evidence
+from adpick.bandit.evidence import RECORD_LENGTH, Evidence
 from adpick.bandit.journal import EVENT, Journal
 from adpick.choice.catalogue import Catalogue
 from adpick.definitions import Ad, Delivery, PlacementSettings
@@ -19,8 +19,8 @@ _DAY_MS = 86_400_000
 _START_MS = 20_822 * _DAY_MS
 # The calendar ends with the year 9999, so the clock stops a little before.
 _LAST_MS = 2_900_000 * _DAY_MS
-# Columns of an ad's record, as `Evidence.set_counts` takes it. Each later slot has three more.
-_SELECTIONS, _SUCCESSES, _LATER_SLOTS = 0, 1, 7
+# Columns of the record that `Evidence.set_counts` takes. Each later slot adds three more.
+_SELECTIONS, _SUCCESSES = 0, 1
 
 
 class Impressions(Struct, gc=False):
@@ -54,10 +54,8 @@ class SimulatedStore:
         self._slots = len(world.scenario.slots)
         self._ads_so_far = 0
         self._numbers = np.zeros(world.scenario.all_ads, np.int64)
-        self._records = np.zeros((world.scenario.all_ads, _LATER_SLOTS + 3 * (self._slots - 1)))
-        # The columns up to the last slot that has been filled, and the rows that the catalogue's
-        # evidence is behind on.
-        self._columns = _LATER_SLOTS
+        # By row, and the rows whose records the catalogue's evidence does not have yet.
+        self._records: dict[int, list[int]] = {}
         self._changed: set[int] = set()
         # The selections and the clicks of this batch.
         self._held: list[tuple[Impressions, Impressions | None]] = []
@@ -75,11 +73,8 @@ class SimulatedStore:
     @property
     def evidence(self) -> Evidence:
         """The catalogue's, brought up to date with the records that changed, as a mirror's is."""
-        evidence, records = self.catalogue.evidence, self._records[:, : self._columns]
-        for row in self._changed:
-            evidence.set_counts(row, records[row].tolist())
-        self._changed.clear()
-        return evidence
+        self._sync()
+        return self.catalogue.evidence
 
     def clock_ms(self, now: int) -> int:
         """The time of that round."""
@@ -94,8 +89,10 @@ class SimulatedStore:
         if codes is not None:
             codes = codes.repeat(self._slots, axis=0)
         shown = Impressions(pages.ravel(), np.arange(first, first + pages.size), codes)
-        clicks = clicked.ravel().nonzero()[0]
-        self._held.append((shown, shown.take(clicks) if len(clicks) else None))
+        clicks = shown.take(at) if len(at := clicked.ravel().nonzero()[0]) else None
+        if shown.rows[shown.rows.argmin()] == EMPTY:
+            shown = shown.take(shown.rows != EMPTY)
+        self._held.append((shown, clicks))
         if self.catalogue.capped:
             self._deliver(Counter(shown.rows.tolist()), self.clock_ms(now))
 
@@ -115,6 +112,7 @@ class SimulatedStore:
 
     def replace(self, row: int) -> None:
         """Puts the world's new ad in the row. The old one's uncounted events are dropped."""
+        self._sync()
         self._write_events()
         self._add_ad(row)
         self._held = [
@@ -136,13 +134,19 @@ class SimulatedStore:
         # As in the store, an ad's number ends in its row.
         self._ads_so_far += 1
         self._numbers[row] = number = self._ads_so_far * ADS_PER_PLACEMENT + row
-        self._records[row] = 0
+        self._records[row] = [0] * RECORD_LENGTH
         clicks, impressions = self._world.priors[row]
         has_bids = self._scenario.bids or self._scenario.bid_spread
         bid = self._world.bids[row] if has_bids else None
         self.catalogue.put(
             row, Ad(number, str(number), "active", bid, clicks, impressions - clicks)
         )
+
+    def _sync(self) -> None:
+        set_counts, records = self.catalogue.evidence.set_counts, self._records
+        for row in self._changed:
+            set_counts(row, records[row])
+        self._changed.clear()
 
     def _deliver(self, selections: Counter[int], now_ms: int) -> None:
         catalogue = self.catalogue
@@ -152,15 +156,18 @@ class SimulatedStore:
             catalogue.set_delivery(row, Delivery(total, catalogue.day(now_ms), today))
 
     def _count(self, counted: Impressions, column: int) -> None:
-        if EMPTY in (rows := set(counted.rows.tolist())):
-            counted, rows = counted.take(counted.rows != EMPTY), rows - {EMPTY}
-        self._changed |= rows
-        np.add.at(self._records[:, column], counted.rows, 1.0)
+        records, rows = self._records, counted.rows.tolist()
+        for row in rows:
+            records[row][column] += 1
+        self._changed.update(rows)
         if self._slots > 1:
             slots = counted.places % self._slots
-            self._columns = max(self._columns, _LATER_SLOTS + 3 * int(slots.max(initial=0)))
-            later_slots, later = self._records[:, _LATER_SLOTS + column :: 3], slots > 0
-            np.add.at(later_slots, (counted.rows[later], slots[later] - 1), 1.0)
+            later = slots.nonzero()
+            ends = RECORD_LENGTH + 3 * slots[later]
+            for row, end in zip(counted.rows[later].tolist(), ends.tolist(), strict=True):
+                if len(record := records[row]) < end:
+                    record += [0] * (end - len(record))
+                record[end - 3 + column] += 1
         if self._counted is not None:
             self._counted.append((counted, column))
 

@@ -84,7 +84,7 @@ class World:
             self.next_change = min(self.next_change, end if now >= trouble.start else trouble.start)
 
         worth = self.rates * self.bids
-        self._best = worth.max()
+        self._best = float(worth.max())
         # Each ends with an entry for EMPTY.
         self._chances, self._gaps = np.append(self.rates, 0), self._best - np.append(worth, 0)
         return replaced
@@ -110,7 +110,7 @@ class World:
     def _true_chances(self, values: Ints | None, pages: Ints) -> tuple[Floats, float]:
         if self._is_plain:
             self.possible += self._best * len(pages)
-            return self._chances[pages], np.add.reduce(self._gaps[pages], None)
+            return self._chances.take(pages), np.add.reduce(self._gaps.take(pages), None)
         rates, eligible = self.rates_for(values), np.ones((1, len(self.rates)), bool)
         if self.visitors and values is not None:
             eligible = self.visitors.eligible(values)
