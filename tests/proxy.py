@@ -4,6 +4,7 @@ import queue
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
@@ -19,6 +20,19 @@ class Interception:
 
     def wait_until_caught(self):
         assert self.caught.wait(PATIENCE_SECONDS), "Redis never answered such a command"
+
+
+def collide(calls, interceptions):
+    """Runs the calls on threads, and lets no intercepted reply through until all are caught."""
+    with ThreadPoolExecutor(len(calls)) as pool:
+        running = [pool.submit(call) for call in calls]
+        try:
+            for each in interceptions:
+                each.wait_until_caught()
+        finally:
+            for each in interceptions:
+                each.released.set()
+        return [each.result() for each in running]
 
 
 class Proxy(ThreadingTCPServer):

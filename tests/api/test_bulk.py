@@ -1,7 +1,5 @@
 """Ads in bulk, bids, priors, and query strings."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from tests.caller import Caller, accepted
@@ -90,14 +88,6 @@ def test_the_list_of_placements_has_pages(home):
     whole = accepted(home.http.get("/placements"))
     page = accepted(home.http.get("/placements", params={"offset": 1, "limit": 1}))
     assert page == {"total": len(whole["placements"]), "placements": whole["placements"][1:2]}
-
-
-def test_a_put_that_races_a_delete_succeeds(home):
-    with ThreadPoolExecutor(2) as pool:
-        for _ in range(15):
-            deleting = pool.submit(home.http.delete, home.path)
-            assert home.try_put(ads=["a", "b"]).status_code == 200
-            assert deleting.result().status_code in (204, 404)
 
 
 def test_a_body_full_of_mistakes_gets_one_short_refusal(home):

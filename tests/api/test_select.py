@@ -1,7 +1,6 @@
 import base64
 import re
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -67,8 +66,8 @@ def test_paused_and_excluded_ads_are_never_chosen(home):
 
 def test_new_ads_join_once_under_a_burst(home):
     ads = [f"new-{n}" for n in range(30)]
-    with ThreadPoolExecutor(16) as pool:
-        chosen = Counter(pool.map(lambda _: home.select(ads=ads)["ad"], range(48)))
+    # A batch puts all 48 in the queue before the first has reached Redis.
+    chosen = Counter(each["ad"] for each in home.select_batch(*[{"ads": ads}] * 48))
     assert home.counts() == {ad: (0, 0, chosen[ad]) for ad in ["a", "b", *ads]}
 
 

@@ -3,15 +3,16 @@
 import asyncio
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import numpy as np
 import pytest
 
 from adpick_client import AsyncClient, Client, Expired, Refused
+from tests.proxy import Proxy, collide
 
 AWKWARD_ADS = [
     *["1", "01", "1.0", "a:b", "{a}", "广告", "🎉" * 128, " a ", "a+b", "a?b=c#d", "a;b", "a\\b"],
@@ -92,12 +93,15 @@ def test_every_legal_ad_id_survives_a_call(client, placement):
     assert counts(client, placement) == {}
 
 
-def test_threads_share_a_client(client, placement):
-    def round_trip(_):
-        return client.reward(client.select(placement, ads=["a"]).decision_id)
+def test_threads_share_a_client(service, client, placement):
+    def round_trips():
+        return {shared.reward(shared.select(placement, ads=["a"]).decision_id) for _ in range(10)}
 
-    with ThreadPoolExecutor(8) as pool:
-        assert set(pool.map(round_trip, range(80))) == {"recorded"}
+    with Proxy(urlsplit(service.url).port) as proxy:
+        # All eight threads have a call in flight before any gets its reply.
+        held = [proxy.intercept(b"POST /select", hang_up=False) for _ in range(8)]
+        with Client(proxy.url.replace("redis", "http"), timeout=30) as shared:
+            assert collide([round_trips] * 8, held) == [{"recorded"}] * 8
     assert counts(client, placement) == {"a": (80, 0, 0)}
 
 

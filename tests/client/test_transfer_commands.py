@@ -8,6 +8,7 @@ import shlex
 import time
 from datetime import datetime
 from pathlib import Path
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -16,6 +17,7 @@ from click.testing import CliRunner
 from adpick.cli import main
 from adpick_client import Client, Unavailable
 from harness.servers import free_port
+from tests.proxy import Proxy
 
 INPUTS = Path(__file__).parent / "inputs"
 GUIDE = Path(__file__).parents[2] / "docs" / "import.md"
@@ -331,6 +333,17 @@ def test_long_report_keeps_every_row_whole(adpick, client, placement):
     assert sorted((row["placement"], row["ad"]) for row in rows) == [
         (placement, ad) for ad in sorted(ads)
     ]
+
+
+def test_a_report_that_breaks_off_fails(adpick, service, placement):
+    with Proxy(urlsplit(service.url).port) as proxy:
+        url = proxy.url.replace("redis", "http")
+        command = ["report", "--placement", placement, "--url", url]
+        proxy.intercept(b"format=csv", hang_up=True)
+        assert "the report is incomplete" in adpick(*command, fails=True).stderr
+        # The reply is whole, but its last line is not.
+        proxy.rewrite = (b"revenue\r\n", b"revenue,,")
+        assert "the report is incomplete" in adpick(*command, fails=True).stderr
 
 
 @pytest.mark.parametrize(

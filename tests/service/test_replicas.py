@@ -2,41 +2,82 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
+from functools import partial
 
 import pytest
 
+from adpick.store import lua
+from harness.servers import wait_for
+from tests.proxy import Proxy, collide
+
 
 @pytest.fixture
-def replicas(redis_server, start_service, connect):
-    options = ("--redis-url", redis_server.url, "--seed", "1", "--redis-deadline-ms", "10000")
-    first, second = (connect(start_service(*options).url) for _ in range(2))
+def proxies(redis_server):
+    with Proxy(redis_server.port) as first, Proxy(redis_server.port) as second:
+        yield first, second
+
+
+@pytest.fixture
+def replicas(proxies, start_service, connect):
+    options = ("--seed", "1", "--redis-deadline-ms", "10000")
+    services = [start_service("--redis-url", proxy.url, *options) for proxy in proxies]
+    first, second = (connect(service.url) for service in services)
     first.put()
     return first, second
 
 
-def at_once(replicas, copies, call):
-    start = Barrier(copies)
+@pytest.fixture
+def at_once(replicas, proxies):
+    """Shares out copies of a call. Neither replica hears from Redis until both have called it."""
 
-    def one(copy):
-        start.wait()
-        return call(replicas[copy % 2])
+    def run(copies, call):
+        calls = [partial(call, replicas[copy % 2]) for copy in range(copies)]
+        return collide(calls, [proxy.intercept(b"{home}", hang_up=False) for proxy in proxies])
 
-    with ThreadPoolExecutor(copies) as pool:
-        return list(pool.map(one, range(copies)))
+    return run
 
 
-def test_fifty_copies_of_a_reward_count_once(replicas):
+def test_fifty_copies_of_a_reward_count_once(replicas, at_once):
     decision = replicas[0].decide("a")
-    statuses = at_once(replicas, 50, lambda replica: replica.reward(decision, 1))
+    statuses = at_once(50, lambda replica: replica.reward(decision, 1))
     assert Counter(statuses) == {"recorded": 1, "duplicate": 49}
     assert replicas[1].counts() == {"a": (1, 0, 0)}
 
 
-def test_a_new_ad_joins_once_when_both_meet_it(replicas):
-    decisions = at_once(replicas, 20, lambda replica: replica.decide("new"))
+def test_a_new_ad_joins_once_when_both_meet_it(replicas, at_once):
+    # Both hold the placement as it is without the ad.
+    assert [replica.select() for replica in replicas] == [None, None]
+    decisions = at_once(20, lambda replica: replica.decide("new"))
     assert {replicas[0].reward(decision, 1) for decision in decisions} == {"recorded"}
     assert replicas[1].counts() == {"new": (20, 0, 0)}
+
+
+@pytest.mark.parametrize("step", [lua.SYNC, lua.EDIT], ids=["after its read", "after its write"])
+def test_a_put_that_a_delete_interrupts_succeeds(replicas, proxies, step):
+    one, other = replicas
+    held = proxies[0].intercept(step.sha, hang_up=False)
+    with ThreadPoolExecutor(1) as pool:
+        putting = pool.submit(one.try_put, ads=["a", "b"])
+        held.wait_until_caught()
+        other.delete()
+        held.released.set()
+    assert putting.result().status_code == 200
+    assert other.ads().keys() == {"a", "b"}
+
+
+def test_a_put_succeeds_while_its_own_replica_deletes(replicas, proxies):
+    one, other = replicas
+    # A script's first call carries its source, and later ones only its hash.
+    deletion = proxies[0].intercept(lua.DELETE_PLACEMENT.source[-100:], hang_up=False)
+    with ThreadPoolExecutor(2) as pool:
+        deleting = pool.submit(one.http.delete, one.path)
+        deletion.wait_until_caught()
+        proxies[0].intercept(lua.SYNC.sha, hang_up=False).released.set()
+        putting = pool.submit(one.try_put, ads=["a", "b"])
+        wait_for(lambda: not proxies[0].armed, "the PUT to read the placement")
+        deletion.released.set()
+    assert (deleting.result().status_code, putting.result().status_code) == (204, 200)
+    assert other.ads().keys() == {"a", "b"}
 
 
 def test_one_seed_gives_each_its_own_stream(replicas):

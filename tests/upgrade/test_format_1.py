@@ -1,14 +1,16 @@
 """A store that version 0.1.0 wrote opens whole."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import httpx
 import pytest
 from redis import RedisCluster, ResponseError
 
+from adpick.store import lua
 from harness.topologies import Cluster
 from tests.caller import Caller
+from tests.proxy import Proxy, collide
 from tests.upgrade.frozen import (
     FORMAT_1,
     PATIENT,
@@ -33,13 +35,15 @@ def assert_opens_whole(service):
 
 
 def test_on_one_redis_with_two_replicas_starting_at_once(redis_server, start_service):
-    with redis_server.client() as redis, ThreadPoolExecutor(2) as pool:
+    port = redis_server.port
+    with redis_server.client() as redis, Proxy(port) as first, Proxy(port) as second:
         restore(redis, FORMAT_1)
         memory = redis.hget("adpick:{adaptive}", "memory")
-        starting = [
-            pool.submit(start_service, "--redis-url", redis_server.url, *PATIENT) for _ in range(2)
-        ]
-        services = [each.result() for each in starting]
+        # Neither gets past its first migration until the other has made one too.
+        services = collide(
+            [partial(start_service, "--redis-url", via.url, *PATIENT) for via in (first, second)],
+            [via.intercept(lua.MIGRATE.source[-100:], hang_up=False) for via in (first, second)],
+        )
         assert redis.get("adpick:format") == b"3"
         assert memory and memory in redis.hvals("adpick:{adaptive}:memory")
         assert_opens_whole(services[0])
