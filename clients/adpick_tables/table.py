@@ -180,6 +180,6 @@ def _score(name: str, reader: RowReader, fit: Fit) -> tuple[int, bool]:
 
 
 def _is_remark(row: Row, earlier: list[Row]) -> bool:
-    """Whether a row of one cell is a line of a footer: words, after at most 99 such lines."""
+    """Whether a row of one cell may be a line of a footer, which is words and is not long."""
     text = row.cells[0]
     return click_in(text) is None and not text[0].isdigit() and len(earlier) < _HEAD_ROWS

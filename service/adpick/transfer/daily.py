@@ -46,7 +46,8 @@ def _lines(url: str, key: str, path: str, name: str) -> Iterator[bytes]:
     service = Endpoint(url, key, max_connections=1)
     pool = urllib3.PoolManager(headers=service.headers, retries=False, timeout=_SILENCE_SECONDS)
     try:
-        with pool, pool.request("GET", service.url + path, preload_content=False) as reply:
+        reply = pool.request("GET", service.url + path, redirect=False, preload_content=False)
+        with pool, reply:
             is_csv = reply.headers.get("Content-Type", "").startswith("text/csv")
             if reply.status != 200 or not is_csv:
                 detail = reply.read(300).decode(errors="replace")
