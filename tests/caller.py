@@ -52,6 +52,13 @@ class Caller:
             assert ad["selections"] == sum(counts[name])
         return counts
 
+    def campaigns(self):
+        listed = accepted(self.http.get(f"{self.path}/campaigns"))["campaigns"]
+        return {campaign["id"]: campaign for campaign in listed}
+
+    def report(self, **params):
+        return accepted(self.http.get(f"{self.path}/report", params=params))["rows"]
+
     def try_select(self, **body):
         return self.http.post("/select", json={"placement": self.name, **body})
 

@@ -10,6 +10,7 @@ from adpick_client.errors import AdpickError, Refused, Unavailable
 from adpick_client.messages import (
     BatchStatus,
     Context,
+    LabelValues,
     Reward,
     RewardStatus,
     Selection,
@@ -33,6 +34,9 @@ class AdServerCalls:
         context: Context | None = None,
         count: int | None = None,
         explain: bool = False,
+        zone: str | None = None,
+        only: LabelValues | None = None,
+        without: LabelValues | None = None,
         fallback: str | None = None,
         timeout: float | None = None,
     ) -> Selection | None:
@@ -41,7 +45,9 @@ class AdServerCalls:
         With `fallback`, that ad is returned in place of raising `Unavailable`.
         """
         deadline = self._transport.deadline(timeout)
-        body = select_body(placement, ads, exclude, bids, context, count, explain)
+        body = select_body(
+            placement, ads, exclude, bids, context, count, explain, zone, only, without
+        )
         try:
             answer = await self._transport.call(
                 "POST", "/select", body, deadline, expect="decision_id"

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 from uuid import UUID
 
 from adpick_client.errors import Refused, Unavailable
-from adpick_client.messages import Context, Selection, Slot
+from adpick_client.messages import Context, LabelValues, Selection, Slot
 
 
 def _plain(value: Any) -> object:
@@ -60,6 +60,15 @@ def ad_list(ads: Iterable[object]) -> list[object]:
     return list(ads)
 
 
+def _listed(values: Iterable[object]) -> list[object]:
+    """One text is one value, and not its letters."""
+    return [values] if isinstance(values, str) else list(values)
+
+
+def splits(by: Iterable[str] | None) -> str | None:
+    return None if by is None else ",".join(map(str, _listed(by)))
+
+
 def select_body(
     placement: str = "default",
     ads: Iterable[str] | None = None,
@@ -68,6 +77,9 @@ def select_body(
     context: Context | None = None,
     count: int | None = None,
     explain: bool = False,
+    zone: str | None = None,
+    only: LabelValues | None = None,
+    without: LabelValues | None = None,
 ) -> dict[str, object]:
     body: dict[str, object] = {"placement": placement}
     if ads is not None:
@@ -82,6 +94,11 @@ def select_body(
         body["count"] = count
     if explain:
         body["explain"] = True
+    if zone is not None:
+        body["zone"] = zone
+    for field, labels in (("only", only), ("without", without)):
+        if labels is not None:
+            body[field] = {key: _listed(values) for key, values in labels.items()}
     return body
 
 

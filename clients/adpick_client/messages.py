@@ -11,6 +11,9 @@ AdState = Literal["serving", "paused", "scheduled", "ended", "capped"]
 RewardStatus = Literal["recorded", "duplicate"]
 BatchStatus = Literal["recorded", "duplicate", "expired", "invalid", "unavailable"]
 Context = Mapping[str, str | int | bool | None]
+# By label key, some of its values.
+LabelValues = Mapping[str, Iterable[str | int | bool]]
+Split = Literal["date", "ad", "zone", "campaign"]
 
 
 class SelectRequest(TypedDict, total=False):
@@ -23,6 +26,9 @@ class SelectRequest(TypedDict, total=False):
     context: Context | None
     count: int | None
     explain: bool
+    zone: str | None
+    only: LabelValues | None
+    without: LabelValues | None
 
 
 class Leader(TypedDict):
@@ -117,10 +123,55 @@ class AdChanges(TypedDict, total=False):
     max_daily_selections: int | None
     used: Used
     min_share: float | None
+    labels: Context | None
+    campaign: str | None
 
 
 class Ad(AdChanges):
     id: str
+
+
+class Spent(Used, total=False):
+    spend: float
+    spend_on_date: float
+
+
+class CampaignChanges(TypedDict, total=False):
+    """What is left out keeps its value. None removes a term."""
+
+    status: AdStatus
+    starts_at: str | date | None
+    ends_at: str | date | None
+    cpc: float | None
+    cpm: float | None
+    goal: int | None
+    daily_budget: float | None
+    budget: float | None
+    used: Spent
+
+
+class Campaign(CampaignChanges):
+    id: str
+
+
+class CampaignStatistics(TypedDict):
+    id: str
+    status: AdStatus
+    state: AdState | Literal["behind"]
+    starts_at: str | None
+    ends_at: str | None
+    cpc: float | None
+    cpm: float | None
+    goal: int | None
+    daily_budget: float | None
+    budget: float | None
+    flight_start: str | None
+    ads: int
+    delivered: int
+    delivered_today: int
+    spend: float
+    spend_today: float
+    projected: int | None
 
 
 class PlacementSettings(TypedDict, total=False):
@@ -134,6 +185,8 @@ class PlacementSettings(TypedDict, total=False):
     holdout: float
     timezone: str
     report_days: int
+    zones: list[str]
+    separate_by: list[str]
 
 
 class AdStatistics(TypedDict):
@@ -147,6 +200,8 @@ class AdStatistics(TypedDict):
     max_selections: int | None
     max_daily_selections: int | None
     min_share: float | None
+    labels: dict[str, str]
+    campaign: str | None
     delivered: int | None
     delivered_today: int | None
     selections: int
@@ -224,8 +279,12 @@ class Lift(TypedDict):
 
 
 class ReportRow(TypedDict):
-    date: str
-    ad: str
+    """It has the names that the report is split by."""
+
+    date: NotRequired[str]
+    ad: NotRequired[str]
+    zone: NotRequired[str | None]
+    campaign: NotRequired[str | None]
     selections: int
     successes: int
     reward: float

@@ -4,16 +4,20 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Any, Unpack, cast
 
-from adpick_client.encoding import ad_list, id_text, placement_path, with_query
+from adpick_client.encoding import ad_list, id_text, placement_path, splits, with_query
 from adpick_client.messages import (
     Ad,
     AdChanges,
+    Campaign,
+    CampaignChanges,
+    CampaignStatistics,
     ContextReport,
     Lift,
     Placement,
     PlacementSettings,
     PlacementSummary,
     Report,
+    Split,
 )
 from adpick_client.transport import Transport
 
@@ -26,6 +30,7 @@ class OperatorCalls:
         placement: str,
         *,
         ads: Iterable[str | Ad] | None = None,
+        campaigns: Iterable[Campaign] | None = None,
         pause_others: bool = False,
         timeout: float | None = None,
         **settings: Unpack[PlacementSettings],
@@ -34,6 +39,8 @@ class OperatorCalls:
         body: dict[str, object] = dict(settings)
         if ads is not None:
             body["ads"] = ad_list(ads)
+        if campaigns is not None:
+            body["campaigns"] = list(campaigns)
         if pause_others:
             body["pause_others"] = True
         await self._change("PUT", placement_path(placement), body, timeout)
@@ -54,7 +61,7 @@ class OperatorCalls:
         timeout: float | None = None,
         **changes: Unpack[AdChanges],
     ) -> None:
-        """Adds an ad, or changes its status, bid, prior or terms."""
+        """Adds an ad, or changes its status, bid, prior, labels or terms."""
         # The id goes in the body, since a proxy may rewrite a path.
         path = placement_path(placement, "", {"create": "ads"})
         await self._change("PUT", path, {"ads": [{**changes, "id": ad}]}, timeout)
@@ -65,6 +72,32 @@ class OperatorCalls:
         """Removes an ad and its counts."""
         path = placement_path(placement, "/ads", {"id": id_text(ad)})
         await self._change("DELETE", path, None, timeout)
+
+    async def put_campaign(
+        self,
+        campaign: str,
+        *,
+        placement: str = "default",
+        timeout: float | None = None,
+        **changes: Unpack[CampaignChanges],
+    ) -> None:
+        """Adds a campaign, or changes its terms."""
+        path = placement_path(placement, "", {"create": "ads"})
+        await self._change("PUT", path, {"campaigns": [{**changes, "id": campaign}]}, timeout)
+
+    async def delete_campaign(
+        self, campaign: str, *, placement: str = "default", timeout: float | None = None
+    ) -> None:
+        """Removes a campaign that has no ads."""
+        path = placement_path(placement, "/campaigns", {"id": campaign})
+        await self._change("DELETE", path, None, timeout)
+
+    async def list_campaigns(
+        self, placement: str = "default", *, timeout: float | None = None
+    ) -> list[CampaignStatistics]:
+        """Each campaign with its delivery and its spend."""
+        answer = await self._get(placement_path(placement, "/campaigns"), "campaigns", timeout)
+        return cast(list[CampaignStatistics], answer["campaigns"])
 
     async def list_placements(
         self, *, offset: int | None = None, limit: int | None = None, timeout: float | None = None
@@ -80,10 +113,11 @@ class OperatorCalls:
         *,
         offset: int = 0,
         limit: int = 1000,
+        zone: str | None = None,
         timeout: float | None = None,
     ) -> Placement:
-        """The settings, and the statistics of one page of ads."""
-        path = placement_path(placement, "", {"offset": offset, "limit": limit})
+        """The settings, and the statistics of one page of ads. `slot_factors` are the zone's."""
+        path = placement_path(placement, "", {"offset": offset, "limit": limit, "zone": zone})
         return cast(Placement, await self._get(path, "ads", timeout))
 
     async def get_context(
@@ -111,12 +145,13 @@ class OperatorCalls:
         *,
         start: date | str | None = None,
         end: date | str | None = None,
+        by: Iterable[Split] | None = None,
         offset: int = 0,
         limit: int = 1000,
         timeout: float | None = None,
     ) -> Report:
-        """One page of rows, a row for each ad and day with traffic."""
-        query = {"from": start, "to": end, "offset": offset, "limit": limit}
+        """One page of rows, by date and ad unless `by` names other splits."""
+        query = {"from": start, "to": end, "by": splits(by), "offset": offset, "limit": limit}
         path = placement_path(placement, "/report", query)
         return cast(Report, await self._get(path, "rows", timeout))
 
@@ -126,10 +161,12 @@ class OperatorCalls:
         *,
         start: date | str | None = None,
         end: date | str | None = None,
+        by: Iterable[Split] | None = None,
         timeout: float | None = None,
     ) -> bytes:
         """All the rows, as the contents of a CSV file for a spreadsheet."""
-        path = placement_path(placement, "/report", {"from": start, "to": end, "format": "csv"})
+        query = {"from": start, "to": end, "by": splits(by), "format": "csv"}
+        path = placement_path(placement, "/report", query)
         return await self._transport.get_csv(path, self._transport.deadline(timeout))
 
     async def _get(self, path: str, expect: str, timeout: float | None) -> Any:

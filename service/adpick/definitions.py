@@ -1,25 +1,35 @@
-"""What an operator sets: a placement's settings, and each ad with its terms.
+"""What an operator sets: a placement's settings, its campaigns, and each ad with its terms.
 
 Each is declared here alone. The API's schemas, the stored records and exports follow from these
 fields. Operators set and see those that have a description; the service keeps the others.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args, get_type_hints
 
 from msgspec import Struct
 from pydantic import AfterValidator, Field, ValidateAs
 
 from adpick import limits
+from adpick.errors import Invalid
 from adpick.times import checked_time, checked_time_zone
+from adpick.values import Value, values_as_text
 
 Policy: TypeAlias = Literal["thompson", "adaptive"]
 RewardModel: TypeAlias = Literal["bernoulli", "gaussian"]
 Unanswered: TypeAlias = Literal["miss", "ignore"]
 Status: TypeAlias = Literal["active", "paused"]
 AdState: TypeAlias = Literal["serving", "paused", "scheduled", "ended", "capped"]
+CampaignState: TypeAlias = AdState | Literal["behind"]
 
+# The label that an ad's campaign acts as.
+CAMPAIGN = "campaign"
+
+Name = Annotated[str, Field(pattern=limits.PLACEMENT_NAME)]
+Price = Annotated[float, Field(gt=0, le=limits.REWARD_MAGNITUDE)]
+Money = Annotated[float, Field(ge=0, le=limits.REWARD_MAGNITUDE)]
 Bid = Annotated[float, Field(gt=0)]
 Cap = Annotated[int, Field(ge=0, le=10**15)]
 Time = Annotated[str, Field(max_length=64, examples=["2027-03-01"]), AfterValidator(checked_time)]
@@ -36,6 +46,35 @@ def _distinct_names(pattern: str, most: int) -> ValidateAs:
     return ValidateAs(listed, lambda names: tuple(dict.fromkeys(names)))
 
 
+def _labels(given: dict[str, Any] | None) -> dict[str, str]:
+    if given and CAMPAIGN in given:
+        raise ValueError("campaign cannot be a label's key; set the ad's campaign instead")
+    return {key: value for key, value in sorted(values_as_text(given or {}).items()) if value}
+
+
+_GivenLabels: Any = Annotated[dict[Name, Value], Field(max_length=limits.LABELS)] | None
+
+
+class Campaign(Struct, frozen=True, gc=False, omit_defaults=True):
+    # From 1, and never reused.
+    number: int
+    id: str
+    status: Annotated[Status, _about("Pausing it pauses all its ads.")] = "active"
+    starts_at: Annotated[Time | None, _about("As an ad's. It binds all its ads.")] = None
+    ends_at: Annotated[Time | None, _about("As an ad's. It binds all its ads.")] = None
+    cpc: Annotated[Price | None, _about("The price of a click, unless the ad has a bid.")] = None
+    cpm: Annotated[Price | None, _about("The price of 1,000 selections.")] = None
+    goal: Annotated[Cap | None, _about("Selections to deliver by `ends_at`, and no more.")] = None
+    daily_budget: Annotated[Money | None, _about("Money for a day. It needs a price.")] = None
+    budget: Annotated[Money | None, _about("Money in all. It needs a price.")] = None
+    # When a goal or a budget was first set. Without `starts_at`, the flight starts then.
+    booked_ms: int | None = None
+
+    @property
+    def is_paced(self) -> bool:
+        return (self.goal, self.daily_budget, self.budget) != (None, None, None)
+
+
 @dataclass(frozen=True)
 class PlacementSettings:
     policy: Annotated[Policy, _about("At first `thompson`.")] = "thompson"
@@ -50,26 +89,53 @@ class PlacementSettings:
     reward_window_seconds: Annotated[
         int, _about("At first 86400.", ge=1, le=limits.REWARD_WINDOW_SECONDS)
     ] = 86_400
-    default_bid: Annotated[
-        Bid | None,
-        _about("What an ad with no bid bids. At first null: it fills only what priced ads leave."),
-    ] = None
     context: Annotated[
         tuple[str, ...],
         _distinct_names(limits.ATTRIBUTE_NAME, limits.ATTRIBUTES),
         _about("The attributes that requests may give. Naming any switches to `adaptive`."),
     ] = ()
-    timezone: Annotated[TimeZone, _about("An IANA name, for dates and days. At first `UTC`.")] = (
-        "UTC"
-    )
+    default_bid: Annotated[
+        Bid | None,
+        _about("What an ad with no bid bids. At first null: it fills only what priced ads leave."),
+    ] = None
     holdout: Annotated[
         float, _about("The share of requests served by even rotation.", ge=0, le=0.5)
     ] = 0.0
+    timezone: Annotated[TimeZone, _about("An IANA name, for dates and days. At first `UTC`.")] = (
+        "UTC"
+    )
     report_days: Annotated[
         int, _about("How many days of reports to keep. At first 90.", ge=0, le=limits.REPORT_DAYS)
     ] = 90
+    zones: Annotated[
+        tuple[str, ...],
+        _distinct_names(limits.PLACEMENT_NAME, limits.ZONES),
+        _about("The spots that requests may name. Naming any switches to `adaptive`."),
+    ] = ()
+    separate_by: Annotated[
+        tuple[str, ...],
+        _distinct_names(limits.PLACEMENT_NAME, limits.LABELS + 1),
+        _about("Label keys. No page holds two ads with the same value of one."),
+    ] = ()
     # Those that `context` names, and those that it named before.
     known_attributes: tuple[str, ...] = ()
+    # Every zone that it has had. A zone's number is its place here, from 1.
+    known_zones: tuple[str, ...] = ()
+    # The keys of every label that its ads have had.
+    known_labels: tuple[str, ...] = ()
+    campaigns: tuple[Campaign, ...] = ()
+    last_campaign_number: int = 0
+
+    def zone_number(self, zone: str | None) -> int:
+        """No zone, and one that was removed, is 0. Raises Invalid for one that it never had."""
+        if (number := self._zone_numbers.get(zone)) is None:
+            raise Invalid(f"the placement has no zone {zone!r}; name it in its zones")
+        return number
+
+    @cached_property
+    def _zone_numbers(self) -> dict[str | None, int]:
+        named = set(self.zones)
+        return {zone: at * (zone in named) for at, zone in enumerate((None, *self.known_zones))}
 
 
 class Ad(Struct, frozen=True, gc=False):
@@ -101,6 +167,16 @@ class Ad(Struct, frozen=True, gc=False):
     max_daily_selections: Annotated[
         Cap | None, _about("The most selections a day, in `timezone`.")
     ] = None
+    labels: Annotated[
+        Mapping[str, str],
+        ValidateAs(_GivenLabels, _labels),
+        _about("Such as its advertiser and size. Replaces its whole set, and null removes it."),
+    ] = {}
+    campaign: Annotated[Name | None, _about("One of the placement's campaigns.")] = None
+
+    @property
+    def all_labels(self) -> Mapping[str, str]:
+        return {**self.labels, CAMPAIGN: self.campaign} if self.campaign else self.labels
 
 
 class Delivery(NamedTuple):
@@ -110,6 +186,18 @@ class Delivery(NamedTuple):
     # The latest day with any, in days since 1970 in the placement's time zone, and their number.
     day: int = 0
     on_that_day: int = 0
+
+
+class CampaignDelivery(Struct, frozen=True, gc=False):
+    """What a campaign has had. A reset does not clear it."""
+
+    selections: int = 0
+    spend: float = 0.0
+    # The selections and the spend of its latest few days, by the day of the selection.
+    days: Mapping[int, tuple[int, float]] = {}
+
+    def on(self, day: int) -> tuple[int, float]:
+        return self.days.get(day, (0, 0.0))
 
 
 @cache

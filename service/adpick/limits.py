@@ -1,5 +1,6 @@
 """The limits that callers can run into."""
 
+# Also the rule for zones, label keys and campaigns.
 PLACEMENT_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 ATTRIBUTE_NAME = r"^[A-Za-z][A-Za-z0-9_-]{0,31}$"
 BODY_BYTES = 1 << 20
@@ -10,6 +11,14 @@ SLOTS = 20
 ATTRIBUTES = 12
 # Removed attributes that requests may go on sending.
 FORMER_ATTRIBUTES = 1_000
+# Of a context value or a label.
+VALUE_LENGTH = 128
+ZONES = 256
+LABELS = 8
+CAMPAIGNS = 1_000
+# The distinct names that a placement may ever have had.
+KNOWN_ZONES = 4_096
+KNOWN_LABELS = 1_000
 REPORT_DAYS = 800
 REWARD_MAGNITUDE = 1e15
 # What one reward can earn. It only keeps absurd bids from making a sum infinite.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from adpick.api.schemas import ads, replies, report_replies, requests, updates
+from adpick.api.schemas import ads, campaigns, replies, report_replies, requests, updates
 from adpick_client import messages
 
 
@@ -10,7 +10,8 @@ from adpick_client import messages
     ("known", "accepted", "other"),
     [
         (messages.AdChanges, ads.AdUpdate, set()),
-        (messages.PlacementSettings, updates.PlacementUpdate, {"ads", "pause_others"}),
+        (messages.PlacementSettings, updates.PlacementUpdate, {"ads", "campaigns", "pause_others"}),
+        (messages.Campaign, campaigns.CampaignUpdate, set()),
         (messages.SelectRequest, requests.SelectRequest, set()),
     ],
 )
@@ -22,6 +23,7 @@ def test_the_client_can_send_every_field(known, accepted, other):
     ("known", "sent"),
     [
         (messages.AdStatistics, replies.AdStatistics),
+        (messages.CampaignStatistics, campaigns.CampaignReply),
         (messages.PlacementSummary, replies.PlacementReply),
         (messages.ReportRow, report_replies.ReportRow),
         (messages.GroupTotals, report_replies.GroupTotals),

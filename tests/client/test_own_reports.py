@@ -27,7 +27,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=300)
 
 def report_of(ids):
     rows = ({"date": "2027-01-01", "ad": ad, **Sums(9).figures()} for ad in ids)
-    return spreadsheet.HEADER + spreadsheet.as_csv(rows)
+    return spreadsheet.header(["date", "ad"]) + spreadsheet.as_csv(rows)
 
 
 def impressions_in(content):

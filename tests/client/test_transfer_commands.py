@@ -189,6 +189,7 @@ def test_export_survives_an_import_into_an_empty_service(adpick, start_service):
     first, second = (start_service("--in-memory", "--redis-deadline-ms", "10000") for _ in "12")
     ad = {"id": "=größe/1", "bid": 0.1 + 0.2, "prior": {"impressions": 7, "clicks": 7}}
     terms = {"starts_at": "2026-03-01", "ends_at": "2099-01-01T09:30:00+01:00", "min_share": 0.1}
+    terms |= {"labels": {"size": "300x250"}, "campaign": None}
     caps = {"max_selections": 9, "max_daily_selections": 3, "status": "paused"}
     settings = {"context": ["device"], "holdout": 0.05, "timezone": "Asia/Tokyo", "report_days": 7}
     with Client(first.url, timeout=30) as client:

@@ -190,7 +190,7 @@ async def test_a_batch_is_admitted_whole(engine, lane, monkeypatch):
 async def test_a_cap_that_filled_across_a_reset_is_not_tried_for_ever(engine, lane):
     ads = {"a": {"max_selections": 1, "bid": 1e6}, "b": {"bid": 1e-6}}
     before = await admin.edit(lane, admin.Amendment(ads=ads))
-    cells = {(before.ad("a").number, "a", 0, False): 1}
+    cells = {(before.ad("a").number, "a", 0, False, 0, 0, 0): 1}
     late = SelectionRun("held", before.head, 0, 0, 0, 1, 0, before.now_ms() + 60_000, cells, [1])
     await admin.reset(lane.placement)
     # Straight to the store, as another replica would.

@@ -11,7 +11,7 @@ from tests.caller import accepted
 _CLICKS = b"""
 local day, clicks, price = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local click = {selections = 1, successes = 1, reward = 1, revenue = price}
-for _ = 1, clicks do add_to_reports({'0', 'a', 0, false, day, #KEYS}, 1, click) end
+for _ = 1, clicks do add_to_reports({'0', 'a', 0, false, 0, 0, 0, day, #KEYS - 1}, 1, click) end
 save_all()
 """
 
@@ -27,7 +27,7 @@ def test_millions_of_clicks_add_up_exactly(home, redis, zone):
     place, day = PlacementKeys(home.name), today(zone)
     prices = ["0.07", "19.99", "0.0013", "1234.56"] * 25
     for price in prices:
-        add_clicks(keys=[*place.all, place.day(day)], args=[day, 30_000, price])
+        add_clicks(keys=[*place.all, *place.reports(day)], args=[day, 30_000, price])
     assert row(home)["successes"] == 3_000_000
     assert row(home)["revenue"] == float(30_000 * sum(map(Decimal, prices)))
 

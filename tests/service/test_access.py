@@ -23,7 +23,11 @@ def operations(url):
             in_path = [p for p in operation.get("parameters", []) if p["in"] == "path"]
             path = template.format(**{p["name"]: p["schema"]["examples"][0] for p in in_path})
             required = [p for p in operation.get("parameters", []) if p.get("required")]
-            if query := {p["name"]: "b" for p in required if p["in"] == "query"}:
+            if query := {
+                p["name"]: "spring" if "campaigns" in path else "b"
+                for p in required
+                if p["in"] == "query"
+            }:
                 path += f"?{urlencode(query)}"
             body = None
             if request := operation.get("requestBody"):

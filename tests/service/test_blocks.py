@@ -10,7 +10,7 @@ async def test_selections_written_after_their_window_leave_no_block(redis_server
     async with Engine.running(Settings(redis_server.url, redis_deadline_ms=10_000)) as engine:
         placement = engine.lane("home").placement
         mirror = await admin.edit(engine.lane("home"), admin.Amendment(ads={"a": {}}))
-        cells = {(mirror.ad("a").number, "a", 0, False): 1}
+        cells = {(mirror.ad("a").number, "a", 0, False, 0, 0, 0): 1}
 
         async def write(block, first, expires_ms):
             run = SelectionRun("held", mirror.head, 0, 0, 0, block, first, expires_ms, cells, [1])

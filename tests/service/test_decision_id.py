@@ -15,7 +15,7 @@ from adpick.errors import Invalid
 from adpick.store.records import Head
 from adpick.store.writes import Ticket
 
-HEAD = Head("a1b2c3d4e5f6", b"secret", 0, "a1b2c3d4e5f6", "1", {}, PlacementSettings(), ())
+HEAD = Head("a1b2c3d4e5f6", b"secret", 0, "a1b2c3d4e5f6", "1", {}, PlacementSettings())
 DECISION = Decision(100_000, 1_800_000_000_000, 20_833, 0, (), "draw", 0, 0.0)
 
 

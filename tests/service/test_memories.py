@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from adpick.bandit.journal import EVENT, NO_SLOT
+from adpick.bandit.journal import NO_SLOT
 from adpick.choice.decision import Query
 from adpick.engine import admin, decision_id
 from adpick.engine.engine import Engine
 from adpick.settings import Settings
 from adpick.store.calls import Outdated
+from adpick.store.journal import EVENT_BYTES
 from adpick.store.memories import PAGE_BYTES, StoredMemory, Unread
 
 NOTHING_READ = Unread()
@@ -78,7 +79,7 @@ async def test_reviews_read_each_byte_once_and_redis_copies_none(lane, redis_ser
         redis.config_set("auto-aof-rewrite-percentage", 0)
         # The events that arrive before each review, and between its reading and its saving.
         for before, during in [(3, 0), (0, 2), (450_000, 7), (1, 1), (0, 5), (0, 3), (0, 0)]:
-            early, late = (rng.bytes(events * EVENT.itemsize) for events in (before, during))
+            early, late = (rng.bytes(events * EVENT_BYTES) for events in (before, during))
             redis.append(keys.part(b"journal"), early)
             unread = await memories.read_journal(keys, memory)
             redis.append(keys.part(b"journal"), late)

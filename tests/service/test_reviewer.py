@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from adpick.bandit import models
-from adpick.bandit.journal import EVENT
 from adpick.bandit.thompson import Thompson
 from adpick.choice.decision import Query
 from adpick.engine import admin
 from adpick.engine.engine import Engine
 from adpick.settings import Settings
+from adpick.store.journal import EVENT_BYTES
 from harness.servers import wait_for
 from tests.caller import accepted
 
@@ -80,7 +80,7 @@ async def test_a_change_of_settings_builds_no_model_on_the_event_loop(lane, coun
 
 async def test_one_request_starts_reviews_until_the_backlog_is_read(lane, redis_server):
     with redis_server.client() as redis:
-        redis.append("adpick:{home}:journal", bytes(500_000 * EVENT.itemsize))
+        redis.append("adpick:{home}:journal", bytes(500_000 * EVENT_BYTES))
     await lane.selector.select(Query())
     await until(lambda: (model_of(lane).events or 0) >= 500_000, "the backlog to be read")
     assert model_of(lane).events <= 500_001

@@ -18,6 +18,8 @@ EVENT = np.dtype(
         ("time_ms", ">u8"),
         # From 0.
         ("slot", "u1"),
+        # Its place in `known_zones` from 1, or 0 for none.
+        ("zone", ">u2"),
         # From `Model.encode` at the time of the selection, padded with 0.
         ("codes", ">u2", (ATTRIBUTES,)),
         # What the event added to the ad's counts: -1, 0 or 1 each.

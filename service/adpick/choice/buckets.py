@@ -17,6 +17,7 @@ class Member(Struct, gc=False):
     audience: Audience
     # The rows of the serving ads that an open query cannot be given.
     left_out: list[int]
+    zone: int
 
 
 class Bucket(Struct, gc=False):
@@ -50,7 +51,7 @@ def sort_into_buckets(
             member, bucket = known
         else:
             member = _member(catalogue, model, query, barred)
-            seen[id(query)] = member, (bucket := _bucket(catalogue, member, buckets))
+            seen[id(query)] = member, (bucket := _bucket(catalogue, model, member, buckets))
         bucket.requests.append(request)
         bucket.members.append(member)
     return buckets.values()
@@ -58,20 +59,25 @@ def sort_into_buckets(
 
 def _member(catalogue: Catalogue, model: Model, query: Query, barred: Collection[int]) -> Member:
     audience = model.encode(query.context or {}) if catalogue.settings.context else NOBODY
-    left_out = eligibility.left_out(catalogue, query, barred) if eligibility.is_open(query) else []
-    return Member(query, audience, left_out)
+    is_open = eligibility.is_open(catalogue, query)
+    left_out = eligibility.left_out(catalogue, query, barred) if is_open else []
+    zone = catalogue.settings.zone_number(query.zone) if query.zone else 0
+    return Member(query, audience, left_out, zone)
 
 
-def _bucket(catalogue: Catalogue, member: Member, buckets: dict[Hashable, Bucket]) -> Bucket:
+def _bucket(
+    catalogue: Catalogue, model: Model, member: Member, buckets: dict[Hashable, Bucket]
+) -> Bucket:
     """Finds the member's bucket, or adds one."""
     query, left_out = member.query, member.left_out
-    listed = not (left_out or eligibility.is_open(query))
+    listed = not (left_out or eligibility.is_open(catalogue, query))
+    zone = member.zone if model.reads_journal else 0
     key: Hashable
     if listed:
-        key = member.audience.codes, query.slots, eligibility.fingerprint(query)
+        key = member.audience.codes, zone, query.slots, eligibility.fingerprint(query)
     else:
         lost = _places_lost(catalogue, query.slots, left_out) if left_out else (0, 0)
-        key = member.audience.codes, query.slots, lost
+        key = member.audience.codes, zone, query.slots, lost
     bucket = buckets.get(key)
     if bucket is None:
         bucket = buckets[key] = Bucket()

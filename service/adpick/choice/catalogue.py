@@ -9,13 +9,26 @@ from numpy.typing import NDArray
 from adpick import times
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
-from adpick.definitions import Ad, AdState, Delivery, PlacementSettings
+from adpick.choice.campaigns import Campaigns
+from adpick.choice.labels import Labels
+from adpick.definitions import (
+    CAMPAIGN,
+    Ad,
+    AdState,
+    Campaign,
+    CampaignDelivery,
+    Delivery,
+    PlacementSettings,
+)
 
 # The table has a line for each of these, and a column for each of the catalogue's rows. The days
 # are NaN unless a start or an end was given as a date.
 _SERVING, _BID, _FIRST_DAY, _DAY_AFTER, _STARTS, _ENDS = range(6)
 _NO_AD = np.array([0.0, np.nan, np.nan, np.nan, -np.inf, np.inf])
 _UNDELIVERED = Delivery()
+_NO_CAMPAIGN = Campaign(0, "")
+# Where an ad and its campaign are in different states, the earlier of these holds.
+_PRECEDENCE = ("paused", "ended", "scheduled", "capped", "serving")
 # Relative to the highest, so that no score underflows to 0 and ties with others.
 _LOWEST_BID = 1e-100
 
@@ -38,12 +51,17 @@ class Catalogue:
         self.row_of: dict[str, int] = {}
         # The part of `row_of` whose state was `serving` at the last `advance`.
         self.serving: dict[str, int] = {}
-        # The rows of the ads that have a cap, and the serving ads' minimum shares by row.
+        self.labels, self.campaigns = Labels(), Campaigns()
+        self.campaigns.configure(settings)
+        # The rows of the ads that have a cap, or whose campaign has a goal or a budget.
         self.capped: set[int] = set()
+        # Those of the serving ads, by row.
         self.min_shares: dict[int, float] = {}
         self._table = np.zeros((len(_NO_AD), 0))
         self._deliveries: dict[int, Delivery] = {}
         self._ads_with_bids = 0
+        # By id, as of the last `advance`.
+        self._campaign_states: dict[str, AdState] = {}
         self._everyone: Candidates | None = None
         self._today, self._day_span = 0, range(0)
         # The time of the last `advance`, and the span around it in which no state changes.
@@ -60,6 +78,13 @@ class Catalogue:
             distinct, which = np.unique(days[dated := ~np.isnan(days)], return_inverse=True)
             starts = [times.day_start_ms(int(day), settings.timezone) for day in distinct]
             self._table[_STARTS:][dated] = np.take(starts, which)
+        for its_id in self.campaigns.configure(settings):
+            self._campaign_states.pop(its_id, None)
+            self._steady_until = -math.inf
+            for row in self.campaigns.rows_of(its_id):
+                self._note_terms(row)
+                self._refresh(row)
+        if calendar:
             self._refresh_since(*calendar)
 
     def put(self, row: int, ad: Ad) -> None:
@@ -67,7 +92,7 @@ class Catalogue:
         self._reach(row)
         if (before := self.ads[row]) and before.number != ad.number:
             self.remove(row)
-        self._forget_definition(row)
+        self._forget_definition(row, ad)
         namesake = self.row_of.get(ad.id)
         self.ads[row], self.row_of[ad.id] = ad, row
         if namesake is not None:
@@ -77,9 +102,6 @@ class Catalogue:
         self.evidence.set_ad(row, ad.number, ad.prior_successes, ad.prior_failures)
 
         column = self._table[:, row]
-        if ad.bid is not None:
-            column[_BID] = ad.bid
-            self._ads_with_bids += 1
         if ad.starts_at:
             column[_FIRST_DAY] = times.day_in(ad.starts_at)
             column[_STARTS] = times.start_ms(ad.starts_at, self.settings.timezone)
@@ -88,13 +110,12 @@ class Catalogue:
             column[_ENDS] = times.end_ms(ad.ends_at, self.settings.timezone)
         if ad.starts_at or ad.ends_at:
             self._steady_until = -math.inf
-        if ad.max_selections is not None or ad.max_daily_selections is not None:
-            self.capped.add(row)
+        self._note_terms(row)
         self._refresh(row)
 
     def remove(self, row: int) -> None:
         self._reach(row)
-        self._forget_definition(row)
+        self._forget_definition(row, None)
         self._deliveries.pop(row, None)
         self.evidence.clear(row)
 
@@ -102,6 +123,15 @@ class Catalogue:
         self._deliveries[row] = delivery
         if row in self.capped:
             self._refresh(row)
+
+    def set_campaign_delivery(self, number: int, delivery: CampaignDelivery) -> None:
+        if campaign := self.campaigns.by_number.get(number):
+            self.campaigns.set_delivery(number, delivery)
+            self._refresh_campaign(campaign)
+
+    def campaign_of(self, ad: Ad) -> Campaign:
+        """One with the number 0 and no terms, if it has none."""
+        return self.campaigns.by_id.get(ad.campaign or "", _NO_CAMPAIGN)
 
     def delivery(self, row: int) -> Delivery:
         return self._deliveries.get(row, _UNDELIVERED)
@@ -115,6 +145,15 @@ class Catalogue:
         return self._today
 
     def state(self, row: int, now_ms: int) -> AdState:
+        own, campaign = self._own_state(row, now_ms), self.campaign_of(self.ad(row))
+        if not campaign.number:
+            return own
+        return min(own, self.campaign_state(campaign, now_ms), key=_PRECEDENCE.index)
+
+    def campaign_state(self, campaign: Campaign, now_ms: int) -> AdState:
+        return self.campaigns.state(campaign, now_ms, self.day(now_ms))
+
+    def _own_state(self, row: int, now_ms: int) -> AdState:
         if self.ad(row).status == "paused":
             return "paused"
         if now_ms >= self._table[_ENDS, row]:
@@ -124,7 +163,7 @@ class Catalogue:
         return "capped" if row in self.capped and self.room(row, now_ms) <= 0 else "serving"
 
     def room(self, row: int, now_ms: int) -> float:
-        """How many more selections the ad's caps allow."""
+        """How many more selections the ad's own caps allow."""
         ad, delivery = self.ad(row), self.delivery(row)
         room = math.inf if ad.max_selections is None else ad.max_selections - delivery.total
         if ad.max_daily_selections is None:
@@ -160,12 +199,10 @@ class Catalogue:
     def at_own_bids(self, rows: Ints) -> Candidates:
         if not self._ads_with_bids:
             return Candidates(rows, None)
-        bids = self.own_bids(rows)
-        if np.count_nonzero(bids) in (0, len(rows)):
-            return priced(rows, bids)
-        paid = bids > 0
-        tiers = priced(rows[paid], bids[paid]), Candidates(rows[~paid], None)
-        return Candidates(rows, None, tiers)
+        return in_tiers(rows, self.own_bids(rows))
+
+    def serving_among(self, rows: Ints) -> Ints:
+        return rows[self._table[_SERVING, :][rows] > 0]
 
     def own_bids(self, rows: Ints) -> Floats:
         """What these ads bid in a request that has no bids, or 0 for an ad with no price."""
@@ -174,7 +211,7 @@ class Catalogue:
         return bids
 
     def stated_bids(self, rows: Ints) -> Floats:
-        """NaN for an ad with no bid of its own."""
+        """NaN for an ad with no bid of its own and no `cpc`."""
         return self._table[_BID, :][rows]
 
     def _calendar(self) -> tuple[NDArray[np.bool], int]:
@@ -188,8 +225,31 @@ class Catalogue:
             changed.update(self.capped.intersection(self._deliveries))
         for row in changed:
             self._refresh(row)
+        for campaign in self.settings.campaigns:
+            self._refresh_campaign(campaign)
+        edges = np.append(edges, list(self.campaigns.flights.values()))
+        passed = edges <= self._now_ms
         self._steady_from = float(edges[passed].max(initial=self._day_span.start))
         self._steady_until = float(edges[~passed].min(initial=self._day_span.stop))
+
+    def _refresh_campaign(self, campaign: Campaign) -> None:
+        state = self.campaign_state(campaign, self._now_ms)
+        if state != self._campaign_states.get(campaign.id):
+            self._campaign_states[campaign.id] = state
+            for row in self.campaigns.rows_of(campaign.id):
+                self._refresh(row)
+
+    def _note_terms(self, row: int) -> None:
+        """Those that follow from the ad and its campaign together."""
+        ad, campaign = self.ad(row), self.campaign_of(self.ad(row))
+        self._set_bid(row, None if campaign.cpm else ad.bid or campaign.cpc)
+        self.capped.discard(row)
+        if campaign.is_paced or (ad.max_selections, ad.max_daily_selections) != (None, None):
+            self.capped.add(row)
+
+    def _set_bid(self, row: int, bid: float | None) -> None:
+        self._ads_with_bids += (bid is not None) - (not math.isnan(self._table[_BID, row]))
+        self._table[_BID, row] = bid or math.nan
 
     def _refresh(self, row: int) -> None:
         ad = self.ad(row)
@@ -205,16 +265,19 @@ class Catalogue:
             del self.serving[ad.id]
             self.min_shares.pop(row, None)
 
-    def _forget_definition(self, row: int) -> None:
+    def _forget_definition(self, row: int, successor: Ad | None) -> None:
         ad, self.ads[row], self._everyone = self.ads[row], None, None
+        old, new = (each.all_labels if each else {} for each in (ad, successor))
+        if old != new:
+            self.labels.change(row, old, new)
+            self.campaigns.move(row, old.get(CAMPAIGN), new.get(CAMPAIGN))
         if ad is None:
             return
         # The id may already belong to a new ad in another row.
         if self.row_of.get(ad.id) == row:
             del self.row_of[ad.id]
             self.serving.pop(ad.id, None)
-        if ad.bid is not None:
-            self._ads_with_bids -= 1
+        self._set_bid(row, None)
         self.capped.discard(row)
         self.min_shares.pop(row, None)
         self._table[:, row] = _NO_AD
@@ -224,6 +287,15 @@ class Catalogue:
         if row >= (size := self._table.shape[1]):
             spare = np.tile(_NO_AD[:, None], row + row // 16 + 8 - size)
             self._table = np.hstack((self._table, spare))
+
+
+def in_tiers(rows: Ints, bids: Floats) -> Candidates:
+    """An ad whose bid is 0 has no price."""
+    if np.count_nonzero(bids) in (0, len(rows)):
+        return priced(rows, bids)
+    paid = bids > 0
+    tiers = priced(rows[paid], bids[paid]), Candidates(rows[~paid], None)
+    return Candidates(rows, None, tiers)
 
 
 def priced(rows: Ints, bids: Floats) -> Candidates:

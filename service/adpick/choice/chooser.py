@@ -11,7 +11,8 @@ from msgspec import Struct
 from adpick.bandit.counts import Ints
 from adpick.bandit.model import Model
 from adpick.choice import eligibility
-from adpick.choice.buckets import Bucket, sort_into_buckets
+from adpick.choice.allowance import Allowance
+from adpick.choice.buckets import Bucket, Member, sort_into_buckets
 from adpick.choice.catalogue import Candidates, Catalogue
 from adpick.choice.decision import HOLDOUT_PARTS, Query, holdout_parts
 from adpick.choice.ranking import Leaderboard, Races, Tier, Waterfall, rank_all
@@ -28,6 +29,7 @@ class Choice(Struct, gc=False):
 
     bucket: Bucket
     # By request and slot. It has no columns if no ad is eligible, or if there is an error.
+    # Separation can leave slots EMPTY.
     rows: Ints
     error: Invalid | None = None
     overrides: Overrides | None = None
@@ -42,8 +44,8 @@ class Chooser:
         self._rng = rng
         # By whether the requests have a context, and whether the ads have no bids.
         self._races: defaultdict[tuple[bool, bool], Races] = defaultdict(Races)
-        # Slots' ranks by the length of the page, and the model and slots that they hold for.
-        self._ranks: dict[int, Ints] = {}
+        # Slots' ranks by zone and length of page, and the model and slots that they hold for.
+        self._ranks: dict[tuple[int, int], Ints] = {}
         self._ranked_for: tuple[Model, int] | None = None
 
     def choose(
@@ -57,26 +59,26 @@ class Chooser:
     ) -> list[Choice]:
         """Each query is in one choice, and gets draws of its own.
 
-        No cap is exceeded. If `degraded`, deliveries are unknown, so ads with caps sit out.
+        No cap or goal is exceeded. If `degraded`, deliveries are unknown, so capped ads sit out.
         """
         catalogue.advance(now_ms)
-        if degraded or len(queries) == 1 or not catalogue.capped:
+        if degraded or not catalogue.capped or (len(queries) == 1 and queries[0].slots == 1):
             barred = catalogue.capped if degraded else ()
             buckets = sort_into_buckets(catalogue, model, queries, 0, barred)
             return [self._draw(catalogue, model, bucket, barred) for bucket in buckets]
 
         choices: list[Choice] = []
-        room: dict[int, float] = {}
+        allowance = Allowance(catalogue, now_ms)
         done, end = 0, len(queries)
         while done < len(queries):
-            full = {row for row, left in room.items() if not left}
+            full = allowance.barred
             buckets = sort_into_buckets(catalogue, model, queries[done:end], done, full)
             drawn = [self._draw(catalogue, model, bucket, full) for bucket in buckets]
             # The requests after one that fills a cap were drawn with that ad, so they are drawn
             # again. Taking only twice as many as were kept bounds the waste.
-            kept = _use_room(catalogue, drawn, room, now_ms, end)
+            kept = _use_allowance(catalogue, drawn, allowance, end)
             choices += [_before(kept, each) for each in drawn if each.bucket.requests[0] < kept]
-            done, end = kept, kept + 2 * (kept - done)
+            done, end = kept, kept + max(2 * (kept - done), 1)
         return choices
 
     def _draw(
@@ -99,9 +101,12 @@ class Chooser:
         # A race pays only where most posteriors stand from call to call. Those of amounts share
         # a prior, which every reward moves.
         may_race = catalogue.is_everyone(candidates) and not model.takes_amounts
-        rows = self._rank(waterfall, may_race, any(members[0].audience.codes), board)
-        rules = self._slate_rules(catalogue, model, rows.shape[1])
-        overrides = None if rules is NO_RULES else arrange(self._rng, waterfall, rows, rules)
+        first = members[0]
+        in_context = any(first.audience.codes) or (first.zone > 0 and model.reads_journal)
+        rows, overrides = self._rank(waterfall, may_race, in_context, board), None
+        rules = self._slate_rules(catalogue, model, first, min(rows.shape[1], first.query.slots))
+        if rules is not NO_RULES:
+            rows, overrides = arrange(self._rng, waterfall, rows, rules)
         return Choice(bucket, rows, None, overrides, (waterfall, rules, board) if board else None)
 
     def _rank(
@@ -116,15 +121,23 @@ class Chooser:
                 rankings.append(rank_all(self._rng, tier, board))
         return rankings[0] if len(rankings) == 1 else np.hstack(rankings)
 
-    def _slate_rules(self, catalogue: Catalogue, model: Model, places: int) -> SlateRules:
-        if places == 1 and not (catalogue.min_shares or catalogue.settings.holdout):
+    def _slate_rules(
+        self, catalogue: Catalogue, model: Model, member: Member, places: int
+    ) -> SlateRules:
+        settings, key = catalogue.settings, (member.zone, places)
+        if places == 1 and not (catalogue.min_shares or settings.holdout):
             return NO_RULES
         if self._ranked_for != (model, catalogue.evidence.slots):
-            self._ranked_for, self._ranks = (model, catalogue.evidence.slots), {1: NO_RULES.ranks}
-        if places not in self._ranks:
-            self._ranks[places] = slot_ranks(model.slot_factors(catalogue.evidence), places)
-        holdout = holdout_parts(catalogue.settings) / HOLDOUT_PARTS
-        return SlateRules(catalogue.min_shares, holdout, self._ranks[places])
+            self._ranked_for, self._ranks = (model, catalogue.evidence.slots), {}
+        if places > 1 and key not in self._ranks:
+            self._ranks[key] = slot_ranks(model.slot_factors(catalogue.evidence), places)
+        keys = settings.separate_by if places > 1 else ()
+        return SlateRules(
+            catalogue.min_shares,
+            holdout_parts(settings) / HOLDOUT_PARTS,
+            self._ranks.get(key, NO_RULES.ranks),
+            [catalogue.labels.index(label).codes for label in keys],
+        )
 
     @cached_property
     def _spare_rng(self) -> np.random.Generator:
@@ -143,6 +156,9 @@ def _waterfall(
     """Each tier gets the slots that those before it leave."""
     members = bucket.members
     slots, codes = members[0].query.slots, members[0].audience.codes
+    if eligibility.is_separated(catalogue, members[0].query):
+        # Any number of the best may clash, so all are ranked.
+        slots = len(candidates.rows)
     absent = left_out = [member.left_out for member in members] if bucket.leaves_out else []
     tiers = []
     for ads in candidates.tiers or (candidates,):
@@ -155,26 +171,25 @@ def _waterfall(
     return Waterfall(candidates.rows, left_out, tiers)
 
 
-def _use_room(
-    catalogue: Catalogue, choices: list[Choice], room: dict[int, float], now_ms: int, end: int
+def _use_allowance(
+    catalogue: Catalogue, choices: list[Choice], allowance: Allowance, end: int
 ) -> int:
-    """Takes the selections from their ads' `room`, in the order of the requests.
+    """Takes the pages in the order of the requests, up to the first that bars some ad.
 
-    Stops after the first request that fills a cap. Returns the index of the next, or else `end`.
+    Returns the index of the first request that is not kept, or else `end`.
     """
-    capped = [
-        (request, row)
+    pages = [
+        (request, capped)
         for choice in choices
         for request, rows in zip(choice.bucket.requests, choice.rows.tolist(), strict=True)
-        for row in rows
-        if row in catalogue.capped
+        if (capped := [row for row in rows if row in catalogue.capped])
     ]
-    for request, row in sorted(capped):
-        if request >= end:
-            break
-        room[row] = (room.get(row) or catalogue.room(row, now_ms)) - 1
-        if not room[row]:
-            end = request + 1
+    full_ads = allowance.full_ads
+    for request, rows in sorted(pages):
+        if not allowance.take(rows):
+            return request
+        if allowance.full_ads > full_ads:
+            return request + 1
     return end
 
 

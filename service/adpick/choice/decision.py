@@ -11,6 +11,8 @@ Reason: TypeAlias = Literal["draw", "holdout", "min_share"]
 
 # A holdout's share is a whole number of these parts, so that a decision id can carry it exactly.
 HOLDOUT_PARTS = 100_000
+# In a table of rows by request and slot, a slot that got no ad. Those come last on their page.
+EMPTY = -1
 
 
 def holdout_parts(settings: PlacementSettings) -> int:
@@ -29,6 +31,10 @@ class Query(Struct, gc=False):
     explain: bool = False
     # Whether a candidate that is not known stops the request, so that it can join first.
     waits_for_new_ads: bool = False
+    zone: str | None = None
+    # By label key, the values that an ad must have one of, and those that it must not have.
+    only: Mapping[str, Sequence[str]] | None = None
+    without: Mapping[str, Sequence[str]] | None = None
 
 
 EVERYONE = Query()
@@ -51,8 +57,13 @@ class Decision(Struct, gc=False):
     # The holdout's share in force, in HOLDOUT_PARTS. It is 0 where there is no holdout, and for
     # every slot of a request that a minimum share took: such a decision is in neither group.
     holdout: int
-    # What a reward of 1 earns: the request's bid, the ad's own or `default_bid`, or else 0.
+    # What a reward of 1 earns: the request's bid, the ad's own, `cpc` or `default_bid`, or else 0.
     price: float
+    # Their numbers, or 0 for none.
+    zone: int = 0
+    campaign: int = 0
+    # What 1,000 selections earn. Where it is not 0, `price` is.
+    cpm: float = 0.0
 
 
 class Leader(Struct):
@@ -64,7 +75,7 @@ class Leader(Struct):
 class Explanation(Struct):
     reason: Reason
     probability: float
-    # Whether the probability is too small to be known to within a quarter of itself.
+    # Whether the probability may be off by over a quarter of itself: it is tiny, or was sampled.
     rough: bool
     leaders: list[Leader]
 

@@ -8,22 +8,29 @@ import numpy as np
 from msgspec.structs import replace
 
 from adpick.bandit.counts import Floats, Ints
-from adpick.choice.catalogue import Candidates, Catalogue, priced
+from adpick.choice.catalogue import Candidates, Catalogue, in_tiers, priced
 from adpick.choice.decision import Query
 from adpick.definitions import Ad
 from adpick.errors import Invalid
 
 # The fields of a query that `eligible` reads.
-_TERMS = attrgetter("ads", "exclude", "bids", "waits_for_new_ads")
+_TERMS = attrgetter("ads", "exclude", "bids", "waits_for_new_ads", "only", "without")
 
 
 class NewAds(Invalid):
     """The query names ads that the catalogue does not know, and is otherwise in order."""
 
 
-def is_open(query: Query) -> bool:
+def is_open(catalogue: Catalogue, query: Query) -> bool:
     """Whether it takes all the serving ads but those `left_out`, and so can skip `eligible`."""
+    if query.only or query.without or is_separated(catalogue, query):
+        return False
     return query.ads is None and query.bids is None
+
+
+def is_separated(catalogue: Catalogue, query: Query) -> bool:
+    """Whether `separate_by` bears on its page."""
+    return query.slots > 1 and bool(catalogue.settings.separate_by)
 
 
 def same_terms(one: Query, other: Query) -> bool:
@@ -34,7 +41,8 @@ def same_terms(one: Query, other: Query) -> bool:
 def fingerprint(query: Query) -> Hashable:
     """Equal for queries with equal terms, and seldom for others. Quicker to hash than the terms."""
     ads = query.ads or ()
-    return len(ads), tuple(ads[:: len(ads) // 4 + 1]), tuple(query.exclude)
+    labels = repr((query.only, query.without)) if query.only or query.without else None
+    return len(ads), tuple(ads[:: len(ads) // 4 + 1]), tuple(query.exclude), labels
 
 
 def check_prices(catalogue: Catalogue, query: Query, now_ms: int) -> None:
@@ -46,19 +54,21 @@ def check_prices(catalogue: Catalogue, query: Query, now_ms: int) -> None:
 
 def shared_candidates(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Candidates:
     """Open queries all take the same ones, and the ranking passes over what each leaves out."""
-    return catalogue.everyone if is_open(query) else eligible(catalogue, query, barred)
+    return catalogue.everyone if is_open(catalogue, query) else eligible(catalogue, query, barred)
 
 
 def eligible(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Candidates:
-    """The query's serving ads, less those that it excludes or bids 0 for and the `barred` rows.
+    """The query's serving ads, less those that it rules out or bids 0 for and the `barred` rows.
 
     Raises Invalid as `check_prices` does. Unknown ads raise NewAds, or are passed over.
     """
     serving = catalogue.serving
     if query.ads is None:
-        rows = catalogue.everyone.rows
+        rows = _with_labels(catalogue, query)
         if unwanted := left_out(catalogue, query, barred):
-            rows = np.delete(rows, rows.searchsorted(unwanted))
+            is_wanted = np.ones(len(catalogue.ads), bool)
+            is_wanted[unwanted] = False
+            rows = rows[is_wanted[rows]]
         if query.bids is None:
             return catalogue.at_own_bids(rows)
         offered = np.full(len(catalogue.ads), np.nan)
@@ -75,6 +85,8 @@ def eligible(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Can
         found.pop(serving.get(ad), None)
     usable = [row for row in found if row not in barred] if barred else found
     rows = np.fromiter(usable, np.intp, len(usable))
+    if query.only or query.without:
+        rows = catalogue.labels.narrow(rows, query.only, query.without)
     if bids is None:
         candidates = catalogue.at_own_bids(rows)
     else:
@@ -88,9 +100,20 @@ def eligible(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Can
     return candidates
 
 
+def _with_labels(catalogue: Catalogue, query: Query) -> Ints:
+    """Starts from the ads that have the first key of `only`, so the others cost nothing."""
+    if not query.only:
+        return catalogue.labels.narrow(catalogue.everyone.rows, None, query.without)
+    (key, values), *others = query.only.items()
+    rows = catalogue.serving_among(catalogue.labels.index(key).rows_with(values))
+    return catalogue.labels.narrow(rows, dict(others), query.without)
+
+
 def _has_new_ads(catalogue: Catalogue, query: Query) -> bool:
     new = {ad for ad in query.ads or () if ad not in catalogue.row_of}
-    if query.bids is not None and (unpriced := new.difference(query.bids, query.exclude)):
+    # A new ad has no labels, so `only` rules it out.
+    needs_prices = query.bids is not None and not query.only
+    if needs_prices and (unpriced := new.difference(query.bids or (), query.exclude)):
         raise _unpriced(min(unpriced))
     return bool(new)
 
@@ -105,12 +128,16 @@ def left_out(catalogue: Catalogue, query: Query, barred: Collection[int]) -> lis
 
 
 def in_tier(catalogue: Catalogue, tier: Candidates, rows: list[int]) -> list[int]:
-    return [row for row in rows if (catalogue.ad(row).bid is None) == (tier.bids is None)]
+    is_fill = np.isnan(catalogue.stated_bids(np.array(rows, np.intp))).tolist()
+    return [row for row, fill in zip(rows, is_fill, strict=True) if fill == (tier.bids is None)]
 
 
 def price(catalogue: Catalogue, query: Query, ad: Ad) -> float | None:
-    """What a reward of 1 earns: the request's bid, the ad's own or the `default_bid` setting."""
-    return (query.bids and query.bids.get(ad.id)) or ad.bid or catalogue.settings.default_bid
+    """What a reward of 1 earns: the request's bid, the ad's own, `cpc` or else `default_bid`."""
+    campaign, offered = catalogue.campaign_of(ad), query.bids and query.bids.get(ad.id)
+    if campaign.cpm:
+        return None
+    return offered or ad.bid or campaign.cpc or catalogue.settings.default_bid
 
 
 def _at_offered_bids(catalogue: Catalogue, rows: Ints, offered: Floats) -> Candidates:
@@ -118,9 +145,12 @@ def _at_offered_bids(catalogue: Catalogue, rows: Ints, offered: Floats) -> Candi
     if np.count_nonzero(offered > 0) < len(rows):
         gaps = np.isnan(offered)
         offered[gaps] = catalogue.stated_bids(rows[gaps])
-        if len(unpriced := rows[np.isnan(offered)]):
-            raise _unpriced(catalogue.ad(unpriced[0]).id)
-        rows, offered = rows[offered > 0], offered[offered > 0]
+        unpriced, sits_out = np.isnan(offered), offered == 0
+        for row in rows[unpriced].tolist():
+            if not catalogue.ad(row).campaign:
+                raise _unpriced(catalogue.ad(row).id)
+        offered[unpriced] = catalogue.settings.default_bid or 0.0
+        return in_tiers(rows[~sits_out], offered[~sits_out])
     return priced(rows, offered)
 
 

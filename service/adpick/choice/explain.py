@@ -6,10 +6,11 @@ integrated over the score, on one grid for all the ads of a page, which is refin
 """
 
 import numpy as np
+from msgspec.structs import replace
 
 from adpick.bandit.counts import Floats, Ints
-from adpick.choice.ranking import Tier, Waterfall
-from adpick.choice.slate import SHUFFLED, SlateRules
+from adpick.choice.ranking import Tier, Waterfall, rank_all
+from adpick.choice.slate import SHUFFLED, SlateRules, arrange
 
 # Below this, a probability may be off by more than a quarter of itself.
 ROUGH = 0.01
@@ -21,6 +22,7 @@ _MOST_REFINEMENTS = 12
 # Among more ads than this, the long shots are sampled, and each stands for others like it.
 _FEW_RIVALS = 100
 _SAMPLE = 700
+_MOST_SAMPLED_PAGES, _MOST_SAMPLED_DRAWS = 200, 50_000
 
 
 class Odds:
@@ -65,6 +67,21 @@ class Odds:
         served += held_out * rotation
         served = (1 - SHUFFLED) * served + SHUFFLED * served.mean(axis=1, keepdims=True)
         return np.asarray(served[:, self._rules.ranks])
+
+
+class SampledOdds:
+    """For separated pages, where an ad's chance hangs on which rivals beat it, not on how many."""
+
+    def __init__(self, rng: np.random.Generator, waterfall: Waterfall, _: int, rules: SlateRules):
+        samples = min(_MOST_SAMPLED_DRAWS // len(waterfall.rows) + 1, _MOST_SAMPLED_PAGES)
+        tiers = [replace(tier, requests=samples) for tier in waterfall.tiers]
+        ranking = np.hstack([rank_all(rng, tier, None) for tier in tiers])
+        self._pages = arrange(rng, waterfall, ranking, rules)[0]
+
+    def of_page(self, rows: list[int]) -> list[float]:
+        """The page itself counts as one more sample."""
+        hits = (self._pages[:, : len(rows)] == rows).sum(axis=0)
+        return [(count + 1) / (len(self._pages) + 1) for count in hits.tolist()]
 
 
 class _TierOdds:

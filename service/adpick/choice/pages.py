@@ -5,9 +5,9 @@ from typing import Any
 
 from adpick.choice.catalogue import Catalogue
 from adpick.choice.chooser import Choice
-from adpick.choice.decision import Decision, Explanation, Leader, Page, Reason, holdout_parts
+from adpick.choice.decision import EMPTY, Decision, Explanation, Leader, Page, Reason, holdout_parts
 from adpick.choice.eligibility import price
-from adpick.choice.explain import ROUGH, Odds
+from adpick.choice.explain import ROUGH, Odds, SampledOdds
 from adpick.choice.ranking import LEADERS
 from adpick.errors import Invalid
 
@@ -38,11 +38,19 @@ def _answers(catalogue: Catalogue, choice: Choice, now_ms: int) -> Sequence[Page
         usual: Reason = "holdout" if request in held_out else "draw"
         ids, decisions = [], []
         for slot, row in enumerate(rows):
+            if row == EMPTY:
+                break
             ad = catalogue.ad(row)
             reason: Reason = "min_share" if row == promised else usual
             earns = price(catalogue, member.query, ad) or 0.0
             ids.append(ad.id)
-            decisions.append(Decision(ad.number, now_ms, day, slot, codes, reason, holdout, earns))
+            decision = Decision(
+                ad.number, now_ms, day, slot, codes, reason, holdout, earns, member.zone
+            )
+            if ad.campaign:
+                campaign = catalogue.campaign_of(ad)
+                decision.campaign, decision.cpm = campaign.number, campaign.cpm or 0.0
+            decisions.append(decision)
         pages.append(Page(ids, decisions, None, member.audience.new_values))
     if choice.workings:
         _add_explanations(catalogue, choice, pages)
@@ -52,20 +60,21 @@ def _answers(catalogue: Catalogue, choice: Choice, now_ms: int) -> Sequence[Page
 def _add_explanations(catalogue: Catalogue, choice: Choice, pages: list[Page]) -> None:
     assert choice.workings
     waterfall, rules, board = choice.workings
-    odds, odds_left_out = None, None
+    odds: Odds | SampledOdds | None = None
+    kind, odds_left_out = SampledOdds if rules.separations else Odds, None
     # Beside priced ads, one with no price is fill. Where none has a price, a click is worth 1.
     unpriced_bid = 1.0 if waterfall.tiers[0].bids is None else 0.0
     for request, (member, page) in enumerate(zip(choice.bucket.members, pages, strict=True)):
         if not member.query.explain:
             continue
         if odds is None or member.left_out != odds_left_out:
-            odds, odds_left_out = Odds(board.rng, waterfall, request, rules), member.left_out
+            odds, odds_left_out = kind(board.rng, waterfall, request, rules), member.left_out
         leaders = []
         for row, draw in board.leaders[request][:LEADERS]:
             ad = catalogue.ad(row)
             leaders.append(Leader(ad.id, draw, price(catalogue, member.query, ad) or unpriced_bid))
         chances = odds.of_page([catalogue.row_of[ad] for ad in page.ads])
         page.explanations = [
-            Explanation(decision.reason, chance, chance < ROUGH, leaders)
+            Explanation(decision.reason, chance, chance < ROUGH or kind is SampledOdds, leaders)
             for decision, chance in zip(page.decisions, chances, strict=True)
         ]

@@ -1,11 +1,12 @@
-"""From a ranking to a page: minimum shares, the holdout, and which ad takes which slot."""
+"""From a ranking to a page: minimum shares, the holdout, separation, and each ad's slot."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
+from adpick.choice.decision import EMPTY
 from adpick.choice.ranking import Tier, Waterfall
 
 # The share of pages whose ads are put in random order, so that a slot's effect on clicks can be
@@ -20,6 +21,8 @@ class SlateRules(NamedTuple):
     holdout: float
     # For each slot, the rank of the ad that takes it.
     ranks: Ints
+    # Each gives a code for each row. No page has two ads with the same code, unless that is 0.
+    separations: Sequence[Callable[[Ints], Ints]] = ()
 
 
 # One slot, which the highest score wins.
@@ -41,28 +44,56 @@ def slot_ranks(factors: Floats, places: int) -> Ints:
 
 def arrange(
     rng: np.random.Generator, waterfall: Waterfall, ranking: Ints, rules: SlateRules
-) -> Overrides:
-    """Turns `ranking`, in place, from rows by request and rank into rows by request and slot.
+) -> tuple[Ints, Overrides]:
+    """Turns rows by request and rank, which it overwrites, into rows by request and slot.
 
-    Whether a request is overridden depends neither on its draws nor on any other request.
+    With separations, the ranking must hold all the candidates. Whether a request is overridden
+    depends neither on its draws nor on any other request.
     """
     overrides = Overrides(set(), {})
-    promised, places = sum(rules.min_shares.values()), ranking.shape[1]
+    promised, places = sum(rules.min_shares.values()), len(rules.ranks)
     shuffled = SHUFFLED if places > 1 else 0.0
+    short_pages = {}
     for request, (ticket, group, order) in enumerate(rng.random((len(ranking), 3)).tolist()):
+        page = ranking[request]
         row = _holder(rules.min_shares, ticket * max(promised, 1)) if ticket < promised else None
         if row is not None and waterfall.admits(request, row):
             overrides.taken[request] = row
-            if row not in ranking[request]:
-                ranking[request, -1] = row
+            if row not in page:
+                page[-1] = row
         elif group < rules.holdout:
             overrides.held_out.add(request)
-            ranking[request] = np.concatenate([_rotate(rng, it, request) for it in waterfall.tiers])
+            page[:] = np.concatenate([_rotate(rng, tier, request) for tier in waterfall.tiers])
+        if rules.separations:
+            kept = _keep_apart(page, overrides.taken.get(request), rules)
+            page = page[: len(kept)]
+            page[:] = kept
+            if len(kept) < places:
+                short_pages[request] = page
         if order < shuffled:
-            rng.shuffle(ranking[request])
-    if places > 1:
-        ranking[:] = ranking.take(rules.ranks, axis=1)
-    return overrides
+            rng.shuffle(page)
+    pages = ranking.take(rules.ranks, axis=1)
+    for request, page in short_pages.items():
+        pages[request] = EMPTY
+        pages[request, : len(page)] = page[rules.ranks[: len(page)].argsort().argsort()]
+    return pages, overrides
+
+
+def _keep_apart(ranking: Ints, promised: int | None, rules: SlateRules) -> Ints:
+    """Takes the promised ad, then each best ad that clashes with none taken. Keeps their order."""
+    codes = [codes_of(ranking) for codes_of in rules.separations]
+    is_free, taken = np.ones(len(ranking), bool), []
+    at = 0 if promised is None else int((ranking == promised).argmax())
+    while is_free[at]:
+        taken.append(at)
+        if len(taken) == len(rules.ranks):
+            break
+        is_free[at] = False
+        for line in codes:
+            if code := line[at]:
+                is_free &= line != code
+        at = int(is_free.argmax())
+    return ranking[sorted(taken)]
 
 
 def _holder(min_shares: Mapping[int, float], ticket: float) -> int | None:

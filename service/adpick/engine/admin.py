@@ -1,11 +1,11 @@
-"""Changes to placements and ads.
+"""Changes to placements, campaigns and ads.
 
 Each ends by refreshing this worker's mirror, so that an outage right after does not undo it here.
 """
 
 import asyncio
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,13 +13,14 @@ from msgspec.structs import replace
 
 from adpick.bandit.models import model_class
 from adpick.clock import steady_ms
-from adpick.definitions import Ad, Delivery
+from adpick.definitions import CAMPAIGN, Ad, Delivery, PlacementSettings
+from adpick.engine.booking import book, check_campaigns
 from adpick.engine.engine import Engine
 from adpick.engine.lane import Lane
 from adpick.engine.mirror import Mirror
 from adpick.engine.placement import DEFAULT, Placement
 from adpick.engine.rules import check_ads, settle_settings
-from adpick.errors import NotFound, Unavailable, UnknownPlacement
+from adpick.errors import Conflict, NotFound, Unavailable, UnknownPlacement
 from adpick.store.calls import Outdated
 from adpick.store.records import Summary
 from adpick.store.store import Edit
@@ -31,7 +32,7 @@ _MOST_ATTEMPTS = 30
 # Requests get their turn between these.
 _SUMMARIES_AT_ONCE = 100
 # Changing one of these settings can put any ad at odds with it.
-_FAR_REACHING = {"reward_model", "timezone"}
+_FAR_REACHING = {"reward_model", "timezone", "campaigns"}
 
 
 class Amendment(NamedTuple):
@@ -42,6 +43,9 @@ class Amendment(NamedTuple):
     # Whether what is not there is made, or is an error.
     creates_placement: bool = True
     creates_ads: bool = True
+    # The fields to change, by campaign id.
+    campaigns: Mapping[str, Mapping[str, Any]] = {}
+    deleted_campaigns: Collection[str] = ()
 
 
 async def edit(lane: Lane, change: Amendment) -> Mirror:
@@ -106,15 +110,26 @@ async def summaries(
 
 
 def _checked(mirror: Mirror | None, edition: int | None, change: Amendment) -> Edit:
-    settings, changes = settle_settings(mirror.head if mirror else None, change.settings)
-    today = day_of(mirror.now_ms() if mirror else steady_ms(), settings.timezone)
+    head, now_ms = (mirror.head, mirror.now_ms()) if mirror else (None, steady_ms())
+    before, wanted = head.settings if head else PlacementSettings(), dict(change.settings)
+    if change.campaigns or change.deleted_campaigns:
+        wanted |= book(before, change.campaigns, change.deleted_campaigns, now_ms)
+    settings, changes = settle_settings(head, wanted, _label_keys(change))
+    check_campaigns(settings)
+    edit = Edit(
+        edition,
+        changes,
+        change.ads,
+        today=day_of(now_ms, settings.timezone),
+        campaigns=[each for each in settings.campaigns if each.id in change.campaigns],
+        deleted_campaigns=[it for it in before.campaigns if it.id in change.deleted_campaigns],
+        used={its_id: it["used"] for its_id, it in change.campaigns.items() if "used" in it},
+    )
     if mirror is None:
         check_ads(settings, as_changed(mirror, change.ads), priors_too=True)
-        return Edit(None, changes, change.ads, today=today)
+        return edit
 
-    rows, before = mirror.catalogue.row_of, mirror.head.settings
-    if not change.creates_ads and (missing := change.ads.keys() - rows.keys()):
-        raise NotFound(f"the placement has no ad {min(missing)!r}")
+    _check_targets(mirror, change)
     new_kind_of_reward = settings.reward_model != before.reward_model
     ads = list(as_changed(mirror, change.ads))
     others = (ad for ad in mirror.catalogue.ads if ad and ad.id not in change.ads)
@@ -128,16 +143,32 @@ def _checked(mirror: Mirror | None, edition: int | None, change: Amendment) -> E
     # With counts too, it is the store's conflict that the caller should hear of.
     priors_too = not (new_kind_of_reward and any(mirror.totals))
     check_ads(settings, ads, priors_too=priors_too, mirror=mirror)
-    return Edit(
-        edition,
-        changes,
-        change.ads,
+    return edit._replace(
         creates_ads=change.creates_ads,
         paused=sorted(paused),
         needs_no_counts=new_kind_of_reward,
         forgets=model_class(settings) is not model_class(before),
-        today=today,
     )
+
+
+def _check_targets(mirror: Mirror, change: Amendment) -> None:
+    """What must be there is, and no campaign is deleted from under its ads."""
+    catalogue = mirror.catalogue
+    must_exist = {*change.deleted_campaigns, *(() if change.creates_ads else change.campaigns)}
+    if missing := must_exist - {campaign.id for campaign in mirror.head.settings.campaigns}:
+        raise NotFound(f"the placement has no campaign {min(missing)!r}")
+    if not change.creates_ads and (missing := change.ads.keys() - catalogue.row_of.keys()):
+        raise NotFound(f"the placement has no ad {min(missing)!r}")
+    for ad in catalogue.ads if change.deleted_campaigns else ():
+        if ad and ad.campaign in change.deleted_campaigns:
+            raise Conflict(f"the campaign {ad.campaign!r} still has ads, such as {ad.id!r}")
+
+
+def _label_keys(change: Amendment) -> Iterator[str]:
+    for fields in change.ads.values():
+        yield from fields.get("labels", ())
+        if fields.get("campaign"):
+            yield CAMPAIGN
 
 
 def as_changed(mirror: Mirror | None, changes: Mapping[str, Mapping[str, Any]]) -> Iterator[Ad]:

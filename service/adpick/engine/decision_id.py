@@ -44,12 +44,11 @@ _NONCE_AT, _EPOCH_AT, _BLOCK_AT = slice(0, 3), slice(3, 6), slice(6, 6 + BLOCK_N
 # AES-GCM is made for nonces of 12 bytes.
 _NONCE_PADDING = bytes(9)
 _TAG_BYTES, _CHECKSUM_BYTES = 16, 2
-# Reason, slot and ad number; day and time; window; holdout; price; then the codes. Format 3 keeps
-# seven zeros before the codes: two for a zone, four for a campaign, and one for flags, such as
-# that the price is for 1,000 selections.
+# By version: reason, slot and ad number; day and time; window; holdout; price. From format 3 on:
+# the zone, the campaign, and whether the price is for 1,000 selections. Then the codes.
 _RECORDS = {
-    version: [struct.Struct(f">QQIHd{spare}x{codes}H") for codes in range(limits.ATTRIBUTES + 1)]
-    for version, spare in ((2, 0), (_VERSION, 7))
+    version: [struct.Struct(f">QQIHd{more}{codes}H") for codes in range(limits.ATTRIBUTES + 1)]
+    for version, more in ((2, ""), (_VERSION, "HI?"))
 }
 _NUMBER_BITS, _TIME_BITS, _SLOT_BITS = 56, 44, 5
 _REASONS: tuple[Reason, ...] = get_args(Reason)
@@ -132,7 +131,10 @@ class Sealer:
             decision.day << _TIME_BITS | decision.time_ms,
             self._window_seconds,
             decision.holdout,
-            decision.price,
+            decision.cpm or decision.price,
+            decision.zone,
+            decision.campaign,
+            decision.cpm > 0,
             *codes,
         )
         start = _START.pack(_VERSION << 4 | len(codes), at)
@@ -155,12 +157,24 @@ class Sealer:
                 record = cipher.decrypt(clear[4 : _FORMAT_2.size], sealed, clear)
         except InvalidTag:
             return None
-        what, when, window_seconds, holdout, price, *codes = _RECORDS[version][count].unpack(record)
+        what, when, window_seconds, holdout, price, *rest = _RECORDS[version][count].unpack(record)
+        zone, campaign, is_cpm, *codes = rest if version == _VERSION else (0, 0, False, *rest)
+        price, cpm = (0.0, price) if is_cpm else (price, 0.0)
         how, number = divmod(what, 1 << _NUMBER_BITS)
         reason, slot = divmod(how, 1 << _SLOT_BITS)
         day, time_ms = divmod(when, 1 << _TIME_BITS)
         decision = Decision(
-            number, time_ms, day, slot, tuple(codes), _REASONS[reason], holdout, price
+            number,
+            time_ms,
+            day,
+            slot,
+            tuple(codes),
+            _REASONS[reason],
+            holdout,
+            price,
+            zone,
+            campaign,
+            cpm,
         )
         return Ticket(decision, time_ms + 1000 * window_seconds, block, at)
 

@@ -12,6 +12,7 @@ from adpick.choice.chooser import Chooser, check_slots
 from adpick.choice.decision import Page, Query
 from adpick.choice.eligibility import NewAds, check_prices
 from adpick.choice.pages import write_pages
+from adpick.definitions import PlacementSettings
 from adpick.engine.decision_id import Sealer
 from adpick.engine.mirror import Mirror
 from adpick.engine.queue import Answer, Request
@@ -54,15 +55,17 @@ class Drawn(Struct):
 def draw(
     chooser: Chooser, mirror: Mirror, model: Model, group: Sequence[Request], *, degraded: bool
 ) -> Drawn:
-    now_ms, has_holdout = mirror.now_ms(), mirror.head.settings.holdout > 0
-    drawn = Drawn(mirror, mirror.sealer, has_holdout, now_ms, model.reads_journal)
+    now_ms, settings = mirror.now_ms(), mirror.head.settings
+    drawn = Drawn(mirror, mirror.sealer, settings.holdout > 0, now_ms, model.reads_journal)
     ready, queries = [], []
     for request in group:
         if request.answer.done():
             continue
         query = request.query
-        if query.context and (fault := _unknown_attribute(mirror, query)):
-            drawn.refused.append((request, fault))
+        try:
+            _check_names(settings, query)
+        except Invalid as fault:
+            drawn.refused.append((request, fault.with_traceback(None)))
             continue
         ready.append(request)
         goes_without = degraded or request.known_ads_only
@@ -94,14 +97,17 @@ def new_ads(mirror: Mirror, query: Query) -> tuple[str, ...]:
 
 def check_query(mirror: Mirror, model: Model, query: Query) -> None:
     """Raises all that drawing would, so that an invalid request makes no ad join."""
-    if fault := _unknown_attribute(mirror, query):
-        raise fault
+    _check_names(mirror.head.settings, query)
     check_slots(model, query)
     check_prices(mirror.catalogue, query, mirror.now_ms())
 
 
-def _unknown_attribute(mirror: Mirror, query: Query) -> Invalid | None:
+def _check_names(settings: PlacementSettings, query: Query) -> None:
     for name in query.context or ():
-        if name not in mirror.head.settings.known_attributes:
-            return Invalid(f"the placement has no attribute {name!a:.40}; name it in its context")
-    return None
+        if name not in settings.known_attributes:
+            raise Invalid(f"the placement has no attribute {name!a:.40}; name it in its context")
+    for key in query.only or ():
+        if key not in settings.known_labels:
+            raise Invalid(f"only names the label {key!r}, which no ad of the placement has had")
+    if query.zone:
+        settings.zone_number(query.zone)

@@ -67,6 +67,8 @@ class Mirror:
             if self.has(number):
                 delivery = Delivery(caps.used, caps.day, caps.used_on_day)
                 catalogue.set_delivery(row_of(number), delivery)
+        for number, account in changes.accounts:
+            catalogue.set_campaign_delivery(number, account.delivery())
 
         self.cursor, self._total = changes.cursor, changes.total
         self.edition, self.memory_version = changes.edition, changes.memory_version

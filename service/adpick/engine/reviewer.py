@@ -34,7 +34,10 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 30.0
 _THREAD = ThreadPoolExecutor(1, "review")
 
 # No model reads these, so changing them builds none.
-_NOT_THE_MODELS = {"default_bid", "holdout", "known_attributes", "report_days", "timezone"}
+_NOT_THE_MODELS = {
+    *("campaigns", "default_bid", "holdout", "known_attributes", "known_labels"),
+    *("last_campaign_number", "report_days", "separate_by", "timezone"),
+}
 _model_settings = attrgetter(*{each.name for each in fields(PlacementSettings)} - _NOT_THE_MODELS)
 
 

@@ -207,5 +207,4 @@ class Selector:
 
 
 def _has_caps(mirror: Mirror, run: SelectionRun) -> bool:
-    ads = (mirror.catalogue.ads[row_of(number)] for number, *_ in run.cells)
-    return any(ad and (ad.max_selections, ad.max_daily_selections) != (None, None) for ad in ads)
+    return any(row_of(number) in mirror.catalogue.capped for number, *_ in run.cells)

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from adpick.clock import steady_ms
-from adpick.definitions import Ad
+from adpick.definitions import Ad, Campaign, PlacementSettings
 from adpick.engine.mirror import Mirror, row_of
 from adpick.errors import Invalid
 from adpick.times import end_ms, start_ms
 
 _ROUNDING = 1e-9
 _MOST_NAMED = 10
+_NO_CAMPAIGN = Campaign(0, "")
 
 
 class _Claim(NamedTuple):
@@ -26,20 +27,20 @@ class _Claim(NamedTuple):
     end: float
 
 
-def check_shares(ads: Iterable[Ad], zone: str, mirror: Mirror | None) -> None:
+def check_shares(ads: Iterable[Ad], settings: PlacementSettings, mirror: Mirror | None) -> None:
     """Takes the ads as they would be. `mirror` has them as they are, if the placement exists.
 
     Withdrawals can leave the sum above 1. A change that does not raise it is then allowed.
     """
     now_ms = mirror.now_ms() if mirror else steady_ms()
-    claims = list(_claims(ads, zone, mirror, now_ms))
+    claims = list(_claims(ads, settings, mirror, now_ms))
     if sum(claim.share for claim in claims) <= 1 + _ROUNDING:
         return
     # The sweep: at each start and end, how the sum steps with the change and without it.
     versions = [claims]
     if mirror:
         standing = filter(None, mirror.catalogue.ads)
-        versions.append(list(_claims(standing, mirror.head.settings.timezone, mirror, now_ms)))
+        versions.append(list(_claims(standing, mirror.head.settings, mirror, now_ms)))
     steps: defaultdict[float, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for version, its_claims in enumerate(versions):
         for claim in its_claims:
@@ -51,16 +52,28 @@ def check_shares(ads: Iterable[Ad], zone: str, mirror: Mirror | None) -> None:
         raise _too_much([it for it in claims if it.start <= times[excess[0]] < it.end])
 
 
-def _claims(ads: Iterable[Ad], zone: str, mirror: Mirror | None, now_ms: int) -> Iterator[_Claim]:
+def _claims(
+    ads: Iterable[Ad], settings: PlacementSettings, mirror: Mirror | None, now_ms: int
+) -> Iterator[_Claim]:
+    zone, campaigns = settings.timezone, {each.id: each for each in settings.campaigns}
     for ad in ads:
-        if not ad.min_share or ad.status == "paused":
+        if not ad.min_share:
+            continue
+        campaign = campaigns.get(ad.campaign or "", _NO_CAMPAIGN)
+        if "paused" in (ad.status, campaign.status) or _has_met_its_goal(mirror, campaign):
             continue
         if ad.max_selections is not None and _delivered(mirror, ad) >= ad.max_selections:
             continue
-        start = max(start_ms(ad.starts_at, zone), now_ms) if ad.starts_at else now_ms
-        end = end_ms(ad.ends_at, zone) if ad.ends_at else math.inf
+        starts = (start_ms(it.starts_at, zone) for it in (ad, campaign) if it.starts_at)
+        ends = (end_ms(it.ends_at, zone) for it in (ad, campaign) if it.ends_at)
+        start, end = max((now_ms, *starts)), min(ends, default=math.inf)
         if start < end:
             yield _Claim(ad.id, ad.min_share, start, end)
+
+
+def _has_met_its_goal(mirror: Mirror | None, campaign: Campaign) -> bool:
+    delivered = mirror.catalogue.campaigns.delivery(campaign.number).selections if mirror else 0
+    return campaign.goal is not None and delivered >= campaign.goal
 
 
 def _delivered(mirror: Mirror | None, ad: Ad) -> float:

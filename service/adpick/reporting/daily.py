@@ -5,20 +5,21 @@ import heapq
 import sys
 from collections.abc import AsyncIterator, Hashable
 from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from adpick.clock import date_of
 from adpick.reporting.days import latest
 from adpick.store.calls import PAGE
 from adpick.store.keys import PlacementKeys
 from adpick.store.reports import Calendar, Reports
-from adpick.store.sums import MEASURES
 
 _SORTED_DAYS_KEPT = 4
 
 # A row has the fields that it is split by, and then the measures.
 ReportRow: TypeAlias = dict[str, Any]
-COLUMNS = ("date", "ad", *MEASURES)
+Split: TypeAlias = Literal["date", "ad", "zone", "campaign"]
+BY_DATE_AND_AD: tuple[Split, ...] = ("date", "ad")
+_Name = TypeVar("_Name", str, bytes)
 
 
 class Contents(NamedTuple):
@@ -74,12 +75,20 @@ class Daily:
             return ads
 
     async def _sort(self, calendar: Calendar, day: int) -> tuple[bytes, ...]:
-        """Sorts in steps: one sort of 100,000 ids would hold up selections, even on a thread."""
-        pages = [sorted(page) async for page in self._reports.ads_of_day(calendar, day)]
-        merged = heapq.merge(*pages)
-        distinct: dict[bytes, None] = {}
-        while some := dict.fromkeys(islice(merged, PAGE)):
-            distinct |= some
-            await asyncio.sleep(0)
-        # The garbage collector stops looking into a tuple of bytes, but not into a list.
-        return tuple(distinct)
+        return await sorted_in_steps(
+            [page async for page in self._reports.ads_of_day(calendar, day)]
+        )
+
+
+async def sorted_in_steps(pages: list[list[_Name]]) -> tuple[_Name, ...]:
+    """Each name once. One sort of 100,000 would hold up selections, even on a thread."""
+    for page in pages:
+        page.sort()
+        await asyncio.sleep(0)
+    merged = heapq.merge(*pages)
+    distinct: dict[_Name, None] = {}
+    while some := dict.fromkeys(islice(merged, PAGE)):
+        distinct |= some
+        await asyncio.sleep(0)
+    # The garbage collector stops looking into a tuple of text, but not into a list.
+    return tuple(distinct)

@@ -5,15 +5,19 @@ import csv
 import io
 from collections.abc import Iterable
 
-from adpick.reporting.daily import COLUMNS, ReportRow
+from adpick.reporting.daily import ReportRow
 from adpick.reporting.formulas import guarded
+from adpick.store.sums import MEASURES
 
-# Without the byte-order mark, Excel garbles accents.
-HEADER = codecs.BOM_UTF8 + ",".join(COLUMNS).encode() + b"\r\n"
+
+def header(by: Iterable[str]) -> bytes:
+    # Without the byte-order mark, Excel garbles accents.
+    return codecs.BOM_UTF8 + ",".join((*by, *MEASURES)).encode() + b"\r\n"
 
 
 def as_csv(rows: Iterable[ReportRow]) -> bytes:
+    """Only an ad's id can start a formula: other names start with a letter or a digit."""
     text = io.StringIO()
-    lines = (row.values() for row in rows)
-    csv.writer(text).writerows((date, guarded(ad), *figures) for date, ad, *figures in lines)
+    safe = (row | {"ad": guarded(row["ad"])} if "ad" in row else row for row in rows)
+    csv.writer(text).writerows(row.values() for row in safe)
     return text.getvalue().encode()

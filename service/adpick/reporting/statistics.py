@@ -82,8 +82,9 @@ class Statistics:
             bids = np.ones(len(rivals)) if first.bids is None else first.bids
             self.probability_best[rivals] = probability_best(self.belief.take(rivals), bids)
 
-    def describe(self, listing: Listing) -> dict[str, Any]:
+    def describe(self, listing: Listing, zone_name: str | None = None) -> dict[str, Any]:
         snapshot, matching = self.snapshot, self._matching(listing)
+        snapshot.head.settings.zone_number(zone_name)
         factors = snapshot.model.slot_factors(snapshot.catalogue.evidence)
         return describe_placement(snapshot.summary) | {
             "started": snapshot.head.started_ms // 1000,

@@ -12,12 +12,12 @@ from adpick.bandit.counts import Bools, Ints
 from adpick.bandit.model import Model
 from adpick.choice.catalogue import Candidates
 from adpick.choice.chooser import Chooser
-from adpick.choice.decision import Query
+from adpick.choice.decision import EMPTY, Query
 from adpick.choice.eligibility import shared_candidates
 from adpick.definitions import PlacementSettings
 from adpick.simulation.queries import make_queries
 from adpick.simulation.store import SimulatedStore
-from adpick.simulation.world import EMPTY, World
+from adpick.simulation.world import World
 
 
 class Player(ABC):

@@ -10,9 +10,10 @@ from adpick.bandit.counts import Bools, Ints
 from adpick.bandit.evidence import RECORD_LENGTH, Evidence
 from adpick.bandit.journal import EVENT, Journal
 from adpick.choice.catalogue import Catalogue
+from adpick.choice.decision import EMPTY
 from adpick.definitions import Ad, Delivery, PlacementSettings
 from adpick.limits import ADS_PER_PLACEMENT
-from adpick.simulation.world import EMPTY, World
+from adpick.simulation.world import World
 
 _DAY_MS = 86_400_000
 # Runs start at midnight, on Monday 4 January 2027.

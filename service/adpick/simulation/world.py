@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
+from adpick.choice.decision import EMPTY
 from adpick.simulation.scenario import Scenario
 from adpick.simulation.visitors import Visitors
 
-# What stands in a slot that no ad was eligible for.
-EMPTY = -1
 # The highest rate that a spread can lead to.
 _CEILING = 0.9
 _STEPS_PER_HALF_LIFE = 100

@@ -11,10 +11,11 @@ from adpick.bandit.journal import NO_SLOT
 from adpick.clock import steady_ms
 from adpick.store import lua
 from adpick.store.calls import PAGE, call
+from adpick.store.journal import describe
 from adpick.store.keys import PlacementKeys
 from adpick.store.records import Changes, Definition, Head
 from adpick.store.transport.link import Link
-from adpick.store.writes import Reward, SelectionRun, describe, lift_field
+from adpick.store.writes import Reward, SelectionRun, cell_of
 
 _read_changes = msgspec.json.Decoder(Changes).decode
 
@@ -42,7 +43,10 @@ class _MoreKeys:
 
     def report(self, day: int) -> int | Literal[False]:
         """A decision id of format 1 has the day 0: its selection is in no report."""
-        return self._add(self._place.day(day)) if day and self._keeps_reports else False
+        if not (day and self._keeps_reports):
+            return False
+        by_ad, _split = map(self._add, self._place.reports(day))
+        return by_ad
 
     def _add(self, key: bytes) -> int:
         return self.places.setdefault(key, len(self._place.all) + len(self.places) + 1)
@@ -62,7 +66,7 @@ class Counting:
         write: tuple[object, ...] = ()
         journal = [b"", b""]
         if run:
-            keys = place.block(run.block), place.day(run.day)
+            keys = place.block(run.block), *place.reports(run.day)
             write = (
                 run.mode,
                 run.version,
@@ -106,17 +110,21 @@ class Counting:
                     descriptions.append(describe(0, now_ms, NO_SLOT))
                 continue
             decision, expires_ms, block, at = target
-            number, slot, day, time_ms = (
-                decision.number,
-                decision.slot,
-                decision.day,
-                decision.time_ms,
-            )
-            cell = (str(number), False, slot, lift_field(decision), day, more.report(day), time_ms)
+            number, *rest = cell_of(decision, "")
+            day, time_ms = decision.day, decision.time_ms
+            cell = (str(number), *rest, day, more.report(day), time_ms)
             given = value is not None and value
             items.append((given, cell, decision.price, more.block(block), at, expires_ms))
             if keeps_journal:
-                descriptions.append(describe(number, min(time_ms, now_ms), slot, decision.codes))
+                descriptions.append(
+                    describe(
+                        decision.number,
+                        min(time_ms, now_ms),
+                        decision.slot,
+                        decision.codes,
+                        decision.zone,
+                    )
+                )
         prices = (head.settings.default_bid or 0, limits.REVENUE_MAGNITUDE)
         day_now = (today, more.report(today))
         request = (head.revision, steady_ms(), keeps_amounts, *prices, day_now, items)

@@ -11,7 +11,7 @@ STREAMS = b"adpick:streams"
 # Every script gets the guard and then these, and knows `journal:older` as `journal_older_key`.
 PARTS = (
     *("head", "ads", "counts", "changes", "numbers", "free", "joined", "blocks"),
-    *("history", "caps", "days", "lift", "memory"),
+    *("history", "caps", "days", "lift", "memory", "accounts", "campaign_ids"),
     *("journal", "journal:older", "new_values", "new_values:older"),
 )
 
@@ -32,6 +32,11 @@ class PlacementKeys:
 
     def day(self, day: int) -> bytes:
         return b"%s:day:%s" % (self.guard, _date_of(day))
+
+    def reports(self, day: int) -> tuple[bytes, bytes]:
+        """A day's rows by ad, and its rows by ad, zone and campaign."""
+        by_ad = self.day(day)
+        return by_ad, by_ad + b":split"
 
 
 @lru_cache(maxsize=64)

@@ -38,13 +38,13 @@ class Script:
 
 _PLACEMENT = ("KEYS", "_placement")
 _CATALOGUE = (*_PLACEMENT, "_records", "AD", "_ads", "_catalogue")
-COUNTING = (*_PLACEMENT, "_records", "_blocks", "SUMS", "_counting")
+COUNTING = (*_PLACEMENT, "_records", "_blocks", "_campaigns", "SUMS", "_counting")
 
 COUNT_ROWS = Script(*_PLACEMENT, "count_rows")
 DELETE_AD = Script(*_CATALOGUE, "delete_ad")
 DELETE_PLACEMENT = Script(*_PLACEMENT, "delete_placement")
 DROP_DAYS = Script(*_PLACEMENT, "drop_days")
-EDIT = Script(*_CATALOGUE, "_journal", "edit")
+EDIT = Script(*_CATALOGUE, "_journal", "_campaigns", "edit")
 IDLE_ADS = Script(*_CATALOGUE, "idle_ads")
 JOIN = Script(*_CATALOGUE, "join")
 LIST_DAYS = Script(*_PLACEMENT, "list_days")

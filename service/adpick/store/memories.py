@@ -3,12 +3,12 @@
 from hashlib import blake2b
 from typing import NamedTuple
 
-import numpy as np
 import orjson
 
-from adpick.bandit.journal import EVENT, Journal
+from adpick.bandit.journal import Journal
 from adpick.store import lua
 from adpick.store.calls import call
+from adpick.store.journal import EVENT_BYTES, parse_events
 from adpick.store.keys import PlacementKeys
 from adpick.store.transport.link import Link
 
@@ -46,7 +46,7 @@ class Unread(NamedTuple):
 
     def parse(self, now_ms: int) -> Journal:
         pairs = [tuple(orjson.loads(line)) for line in self.new_values.splitlines()]
-        return Journal(np.frombuffer(self.events, EVENT), pairs, now_ms, self.has_more)
+        return Journal(parse_events(self.events), pairs, now_ms, self.has_more)
 
 
 class Memories:
@@ -87,7 +87,7 @@ class Memories:
             has_more = max(map(len, parts)) == PAGE_BYTES
             if not has_more:
                 break
-        whole_events = len(events) - len(events) % EVENT.itemsize
+        whole_events = len(events) - len(events) % EVENT_BYTES
         whole_values = new_values.rfind(b"\n") + 1
         return Unread(bytes(events[:whole_events]), bytes(new_values[:whole_values]), has_more)
 

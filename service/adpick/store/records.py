@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from msgspec import Struct
+from msgspec import Struct, json
 
-from adpick.definitions import Ad, PlacementSettings
+from adpick.definitions import Ad, CampaignDelivery, PlacementSettings
 
 DIGEST_MODULUS = 1 << 32
 EPOCH_BYTES = 6
@@ -21,8 +21,10 @@ def _readers(record: type) -> dict[str, Callable[[str], Any]]:
     """For each field of the class, what turns its stored text into its value."""
 
     def reader(hint: Any) -> Callable[[str], Any]:
-        if get_origin(hint) is tuple:
+        if hint == tuple[str, ...]:
             return _names
+        if get_origin(hint) in (tuple, Mapping):
+            return lru_cache(json.Decoder(hint).decode)
         kinds = (hint, *get_args(hint))
         if bool in kinds:
             return "True".__eq__
@@ -45,7 +47,11 @@ def as_text(values: Mapping[str, object]) -> dict[str, str]:
     """Settings or an ad's fields as stored. As text, a number keeps every digit through Lua."""
 
     def text(value: object) -> str:
+        if isinstance(value, dict | list):
+            return json.encode(value).decode() if value else ""
         if isinstance(value, tuple):
+            if value and isinstance(value[0], Struct):
+                return text(list(value))
             return ",".join(map(str, value))
         return "" if value is None else str(value)
 
@@ -138,6 +144,20 @@ class Caps(Struct, array_like=True):
     used_on_day: int
 
 
+class Account(Struct, array_like=True):
+    """A campaign's record. See scripts/_campaigns.lua."""
+
+    goal: int
+    cpc: float
+    cpm: float
+    # For all time, and then for each of its latest days: the day, selections, spend and remainder.
+    periods: list[tuple[int, int, float, float]]
+
+    def delivery(self) -> CampaignDelivery:
+        total, *days = ((day, (count, spend + rest)) for day, count, spend, rest in self.periods)
+        return CampaignDelivery(*total[1], dict(days))
+
+
 class Changes(Struct, array_like=True):
     """One page of what has changed in a placement since a cursor, as scripts/sync.lua lists it."""
 
@@ -159,6 +179,8 @@ class Changes(Struct, array_like=True):
     counts: list[list[Any]]
     # By ad number, for those of the changed ads that have caps.
     caps: list[tuple[int, Caps]]
+    # By campaign number, for those that changed.
+    accounts: list[tuple[int, Account]]
     # These come beside the JSON.
     head: Head | None = None
     definitions: Sequence[Definition] = ()

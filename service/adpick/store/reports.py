@@ -1,6 +1,7 @@
 """What is kept for reporting: the history's readings, each day's rows, and the lift's sums."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
@@ -29,6 +30,20 @@ class Stratum(NamedTuple):
     slot: int
 
 
+class Row(NamedTuple):
+    """The zone and the campaign are numbers, and 0 for none."""
+
+    ad: str
+    zone: int
+    campaign: int
+    sums: Sums
+
+    @classmethod
+    def parse(cls, field: bytes, record: bytes) -> "Row":
+        ad, zone, campaign, *_ = *field.decode().split("\t"), 0, 0
+        return cls(ad, int(zone), int(campaign), Sums.parse(record))
+
+
 class Calendar(NamedTuple):
     """The days for which a placement has a report, in order, whatever their age."""
 
@@ -36,6 +51,8 @@ class Calendar(NamedTuple):
     head: Head
     now_ms: int
     days: list[int]
+    # Those of them that have rows by zone and campaign too.
+    split_days: set[int]
 
 
 class Reports:
@@ -59,28 +76,48 @@ class Reports:
         return Ring(epoch.decode(), int(version), seconds, entries)
 
     async def calendar(self, place: PlacementKeys) -> Calendar:
-        now_ms, head, days = await self._page(lua.LIST_DAYS, place)
-        return Calendar(place, Head.parse(head), now_ms, list(map(int, days)))
+        now_ms, head, listed = await self._page(lua.LIST_DAYS, place)
+        times_listed = Counter(map(int, listed))
+        split_days = {day for day, times in times_listed.items() if times > 1}
+        return Calendar(place, Head.parse(head), now_ms, list(times_listed), split_days)
 
     async def count_rows(self, place: PlacementKeys, days: Sequence[int]) -> tuple[list[int], int]:
         """The number of rows on each day, and how many rows the placement has ever removed."""
+        keys = list(map(place.day, days))
         counts, removed = await self._page(
-            lua.COUNT_ROWS, place, len(place.all), len(days), days=days
+            lua.COUNT_ROWS, place, len(place.all), len(days), keys=keys
         )
         return counts, int(removed)
 
     async def ads_of_day(self, calendar: Calendar, day: int) -> AsyncIterator[list[bytes]]:
         """Pages of ids, in no order. An id may come twice."""
-        cursor = None
-        while cursor != b"0":
-            cursor, flat = await self._read_day(calendar, day, "HSCAN", cursor or 0, "COUNT", PAGE)
-            yield flat[::2]
+        async for page in self._scan(calendar, calendar.place.day(day)):
+            yield page[::2]
+
+    async def rows_of_day(
+        self, calendar: Calendar, day: int, *, split: bool
+    ) -> AsyncIterator[list[Row]]:
+        """Pages of all its rows, in no order."""
+        key = calendar.place.reports(day)[split and day in calendar.split_days]
+        seen: set[bytes] = set()
+        async for page in self._scan(calendar, key):
+            pairs = zip(page[::2], page[1::2], strict=True)
+            yield [Row.parse(field, record) for field, record in pairs if field not in seen]
+            seen.update(page[::2])
+
+    async def campaign_ids(self, place: PlacementKeys, numbers: Sequence[int]) -> list[str]:
+        """Also those of deleted campaigns."""
+        ids = await self._link.command("HMGET", place.part(b"campaign_ids"), *numbers)
+        if None in ids:
+            raise Unavailable("the placement was deleted while it was being read")
+        return [each.decode() for each in ids]
 
     async def sums_of_day(
         self, calendar: Calendar, day: int, ads: Sequence[bytes]
     ) -> list[tuple[str, Sums]]:
         """For at most PAGE ads. Those with no row are left out."""
-        records = zip(ads, await self._read_day(calendar, day, "HMGET", *ads), strict=True)
+        found = await self._read_day(calendar, calendar.place.day(day), "HMGET", *ads)
+        records = zip(ads, found, strict=True)
         return [(ad.decode(), Sums.parse(record)) for ad, record in records if record]
 
     async def lift_sums(
@@ -96,8 +133,9 @@ class Reports:
         place = calendar.place
 
         async def drop(days: Sequence[int], lift_fields: Sequence[bytes]) -> None:
-            arguments = (len(place.all), calendar.head.revision, len(days), *lift_fields)
-            await self._page(lua.DROP_DAYS, place, *arguments, days=days)
+            keys = [key for day in days for key in place.reports(day)]
+            arguments = (len(place.all), calendar.head.revision, len(keys), *lift_fields)
+            await self._page(lua.DROP_DAYS, place, *arguments, keys=keys)
 
         old = [day for day in calendar.days if day < reports_from]
         for first in range(0, len(old), _DAYS_DROPPED_AT_ONCE):
@@ -130,20 +168,29 @@ class Reports:
             yield {field: record for field, record in pairs if field not in seen}
             seen.update(flat[::2])
 
-    async def _read_day(self, calendar: Calendar, day: int, *command: object) -> list[Any]:
+    async def _scan(self, calendar: Calendar, key: bytes) -> AsyncIterator[list[bytes]]:
+        cursor = None
+        while cursor != b"0":
+            cursor, page = await self._read_day(calendar, key, "HSCAN", cursor or 0, "COUNT", PAGE)
+            yield page
+
+    async def _read_day(self, calendar: Calendar, key: bytes, *command: object) -> list[Any]:
         place = calendar.place
         arguments = (len(place.all), calendar.head.first_epoch, *command)
         try:
-            return await self._page(lua.READ_DAY, place, *arguments, days=[day])
+            return await self._page(lua.READ_DAY, place, *arguments, keys=[key])
         except Outdated:
             raise Unavailable("a day of the report was dropped while it was being read") from None
 
     async def _page(
-        self, script: lua.Script, place: PlacementKeys, *arguments: object, days: Sequence[int] = ()
+        self,
+        script: lua.Script,
+        place: PlacementKeys,
+        *arguments: object,
+        keys: Sequence[bytes] = (),
     ) -> list[Any]:
         """Pages take turns, so a selection waits behind one at most, however many are reading."""
         async with self._turn:
-            keys = list(map(place.day, days))
             return await call(self._link, script, place, *arguments, more_keys=keys, weight=PAGE)
 
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import orjson
+from msgspec import to_builtins
 
+from adpick.definitions import Campaign, CampaignDelivery
 from adpick.errors import Conflict
 from adpick.store import keys, lua
 from adpick.store.calls import PAGE, call
@@ -35,6 +37,10 @@ class Edit(NamedTuple):
     forgets: bool = False
     # The day in the placement's time zone, as the edit leaves that.
     today: int = 0
+    # The campaigns whose accounts must follow `settings`, and what some have used elsewhere.
+    campaigns: Sequence[Campaign] = ()
+    deleted_campaigns: Sequence[Campaign] = ()
+    used: Mapping[str, CampaignDelivery] = {}
 
 
 class Store:
@@ -108,6 +114,8 @@ class Store:
             "settings": as_text(edit.settings),
             "needs_no_counts": edit.needs_no_counts,
             "forgets": edit.forgets,
+            "campaigns": [_with_used(each, edit.used.get(each.id)) for each in edit.campaigns],
+            "deleted_campaigns": to_builtins(edit.deleted_campaigns),
             **_new_epoch(),
         }
         named = list(edit.ads.items())
@@ -125,6 +133,8 @@ class Store:
         for page, creates_ads in pages:
             request = {
                 "settings": {},
+                "campaigns": (),
+                "deleted_campaigns": (),
                 "ids": [ad for ad, _ in page],
                 "changes": [as_text(changes) for _, changes in page],
                 "creates_ads": creates_ads,
@@ -136,6 +146,14 @@ class Store:
                 self._link, lua.EDIT, place, argument, more_keys=reports, weight=3 * len(page)
             )
             opening = {}
+
+
+def _with_used(campaign: Campaign, used: CampaignDelivery | None) -> dict[str, object]:
+    fields: dict[str, object] = to_builtins(campaign)
+    if used:
+        day = max(used.days)
+        fields["used"] = day, (used.selections, used.spend), used.on(day)
+    return fields
 
 
 def _new_epoch() -> dict[str, str]:

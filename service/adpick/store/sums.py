@@ -1,5 +1,6 @@
 """What the reports and the lift add up. Their records and the report's columns follow from this."""
 
+from operator import add
 from typing import NamedTuple
 
 import orjson
@@ -23,20 +24,29 @@ class Sums(NamedTuple):
     def parse(cls, record: bytes) -> "Sums":
         return cls(*orjson.loads(record))
 
+    def plus(self, other: "Sums") -> "Sums":
+        """What rounding leaves out of a total goes to its remainder (Knuth's two-sum)."""
+        total = list(map(add, self, other))
+        for name, remainder_at in REMAINDERS.items():
+            at = MEASURES[name]
+            taken = total[at] - self[at]
+            total[remainder_at] += (self[at] - (total[at] - taken)) + (other[at] - taken)
+        return Sums._make(total)
+
     def figures(self) -> dict[str, float]:
         """The measures as users see them."""
         figures = {name: getattr(self, name) for name in MEASURES}
         for name, at in REMAINDERS.items():
             figures[name] += self[at]
-        return {name: _tidy(amount) for name, amount in figures.items()}
+        return {name: tidy(amount) for name, amount in figures.items()}
 
 
-def _tidy(amount: float) -> float:
+def tidy(amount: float) -> float:
     """Without the last digit's noise: 3 × 0.1 is written 0.3."""
     if isinstance(amount, int) and abs(amount) < 10**15:
         return amount
-    tidy = float(f"{amount:.15g}")
-    return int(tidy) if tidy.is_integer() and abs(tidy) < 2**53 else tidy
+    short = float(f"{amount:.15g}")
+    return int(short) if short.is_integer() and abs(short) < 2**53 else short
 
 
 def _indexes(suffix: str) -> dict[str, int]:

@@ -1,6 +1,5 @@
 """What goes into the store: selections and rewards, and the cells that they add to."""
 
-import struct
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -8,7 +7,7 @@ import orjson
 from msgspec import Struct
 
 from adpick.choice.decision import Decision, Page
-from adpick.limits import ATTRIBUTES
+from adpick.store.journal import describe
 from adpick.store.records import Head
 
 # ahead      drawn from the counts at hand: refused if those have changed, or a cap would be passed
@@ -16,14 +15,6 @@ from adpick.store.records import Head
 # held       callers have them already: never refused
 # cancelled  sent before with no answer, and never shown: taken back if they were stored
 Mode: TypeAlias = Literal["ahead", "fresh", "held", "cancelled"]
-
-# A journal's event without its last three bytes, which Lua adds; see bandit/journal.py.
-_DESCRIPTION = struct.Struct(f">QQB{ATTRIBUTES}H")
-_NO_CODES = (0,) * ATTRIBUTES
-
-
-def describe(number: int, time_ms: int, slot: int, codes: tuple[int, ...] = ()) -> bytes:
-    return _DESCRIPTION.pack(number, time_ms, slot, *codes, *_NO_CODES[len(codes) :])
 
 
 def lift_field(decision: Decision) -> str | Literal[False]:
@@ -37,8 +28,20 @@ def lift_field(decision: Decision) -> str | Literal[False]:
     return f"{decision.day} {decision.holdout} {group} {decision.slot}"
 
 
-# Where in its day a selection is counted: its ad's number and id, its slot and its lift's field.
-Cell: TypeAlias = tuple[int, str, int, str | Literal[False]]
+# Where in its day a decision is counted, as scripts/_counting.lua lists it.
+Cell: TypeAlias = tuple[int, str, int, str | Literal[False], int, int, float]
+
+
+def cell_of(decision: Decision, ad: str) -> Cell:
+    return (
+        decision.number,
+        ad,
+        decision.slot,
+        lift_field(decision),
+        decision.zone,
+        decision.campaign,
+        decision.cpm,
+    )
 
 
 class SelectionRun(Struct):
@@ -68,11 +71,16 @@ class SelectionRun(Struct):
         cells = self.cells
         for page in pages:
             for decision in page.decisions:
-                number, slot = decision.number, decision.slot
-                cell = number, page.ads[slot], slot, lift_field(decision)
+                cell = cell_of(decision, page.ads[decision.slot])
                 self.picks.append(cells.setdefault(cell, len(cells) + 1))
                 if journal:
-                    self.descriptions += describe(number, decision.time_ms, slot, decision.codes)
+                    self.descriptions += describe(
+                        decision.number,
+                        decision.time_ms,
+                        decision.slot,
+                        decision.codes,
+                        decision.zone,
+                    )
             for pair in page.new_values:
                 self.new_values += orjson.dumps(pair, option=orjson.OPT_APPEND_NEWLINE)
 

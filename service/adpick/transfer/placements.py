@@ -92,7 +92,7 @@ def _check_shares(wanted: Wanted, present: Placement | None) -> None:
             holders.append(definitions.Ad(0, ad["id"], **terms))
     zone = wanted.settings.get("timezone", present["timezone"] if present else "UTC")
     try:
-        check_shares(holders, zone, None)
+        check_shares(holders, definitions.PlacementSettings(timezone=zone), None)
     except Invalid as error:
         raise TransferError(f"in {wanted.name}, {error}") from None
 

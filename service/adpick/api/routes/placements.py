@@ -11,11 +11,11 @@ from adpick.api.schemas.ads import AdReply, AdUpdate
 from adpick.api.schemas.fields import UNCHECKED, AdId
 from adpick.api.schemas.queries import (
     AdQuery,
-    AdsQuery,
     NoParameters,
     PlacementsQuery,
     PutAdQuery,
     PutPlacementQuery,
+    StatisticsQuery,
 )
 from adpick.api.schemas.replies import PlacementList, PlacementReply, PlacementStatistics, problems
 from adpick.api.schemas.updates import PlacementUpdate
@@ -50,12 +50,18 @@ async def put_placement(
     body: Annotated[PlacementUpdate, UNCHECKED],
     query: Annotated[PutPlacementQuery, Query()],
 ) -> dict[str, Any]:
-    """Creates or updates a placement and any of its ads. Never erases counts."""
+    """Creates or updates a placement and any of its campaigns and ads. Never erases counts."""
 
     def read() -> Amendment:
         update = PlacementUpdate.model_validate(body)
         may_create = query.create is True, bool(query.create)
-        return Amendment(update.settings(), update.ad_changes(), update.pause_others, *may_create)
+        return Amendment(
+            update.settings(),
+            update.ad_changes(),
+            update.pause_others,
+            *may_create,
+            update.campaign_changes(),
+        )
 
     # Tens of thousands of ads take too long to check on the event loop.
     change = await asyncio.to_thread(read)
@@ -64,11 +70,13 @@ async def put_placement(
 
 @router.get("/{name}", response_model=PlacementStatistics, responses=problems(404))
 async def get_placement(
-    lane: NamedLane, reporter: WorkerReporter, query: Annotated[AdsQuery, Query()]
+    lane: NamedLane, reporter: WorkerReporter, query: Annotated[StatisticsQuery, Query()]
 ) -> Response:
     """The settings, and a page of ads with their counts and statistics."""
     listing = query.listing()
-    return as_json(await reporter.describe(lane, lambda now: Statistics(now).describe(listing)))
+    return as_json(
+        await reporter.describe(lane, lambda now: Statistics(now).describe(listing, query.zone))
+    )
 
 
 @router.post("/{name}/reset", response_model=PlacementReply, responses=problems(404))

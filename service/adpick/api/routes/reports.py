@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 import orjson
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 from starlette.types import Send
 
 from adpick import limits
@@ -20,9 +20,10 @@ from adpick.api.schemas.replies import problems
 from adpick.api.schemas.report_replies import LiftReply, ReportReply
 from adpick.errors import AdpickError
 from adpick.reporting import spreadsheet
-from adpick.reporting.daily import Daily, ReportRow
+from adpick.reporting.daily import BY_DATE_AND_AD, Daily, ReportRow, Split
 from adpick.reporting.days import between
 from adpick.reporting.lift import measure_lift
+from adpick.reporting.splits import split_rows
 
 log = logging.getLogger("adpick")
 router = APIRouter(prefix="/placements", tags=["Reports"], dependencies=[KEY])
@@ -52,9 +53,17 @@ class DatesQuery(Parameters):
 
 
 class ReportQuery(DatesQuery):
+    by: list[Split] = Field(
+        list(BY_DATE_AND_AD), description="What the rows are split by, such as `date,zone`."
+    )
     format: Literal["json", "csv"] = "json"
     offset: int = Field(0, ge=0, description="For JSON. A CSV file is always whole.")
     limit: int = Field(1_000, ge=1, le=limits.ADS_PER_PLACEMENT, description="For JSON.")
+
+    @field_validator("by", mode="before")
+    @classmethod
+    def _split_at_commas(cls, given: list[str]) -> list[str]:
+        return list(dict.fromkeys(part.strip() for part in ",".join(given).split(",")))
 
 
 class _CsvFile(StreamingResponse):
@@ -71,23 +80,27 @@ class _CsvFile(StreamingResponse):
             await send({"type": "http.response.body", "body": notice, "more_body": True})
 
 
-async def _csv(pages: AsyncIterator[list[ReportRow]]) -> AsyncIterator[bytes]:
-    yield spreadsheet.HEADER
+async def _csv(by: list[Split], pages: AsyncIterator[list[ReportRow]]) -> AsyncIterator[bytes]:
+    yield spreadsheet.header(by)
     async for rows in pages:
         yield spreadsheet.as_csv(rows)
 
 
-async def _json(matching: int, pages: AsyncIterator[list[ReportRow]]) -> Response:
-    """Reads it all first, so that a failure is a 503.
+async def _json(
+    pages: AsyncIterator[list[ReportRow]], wanted: range, matching: int | None = None
+) -> Response:
+    """Reads it all first, so that a failure is a 503. It counts the rows, unless they are given.
 
     It is encoded and sent in parts, since 100,000 rows at once would hold up selections.
     """
-    parts, comma = [b'{"matching":%d,"rows":[' % matching], b""
+    parts: list[bytes] = []
+    seen = 0
     async for rows in pages:
-        if rows:
-            parts.append(comma + orjson.dumps(rows)[1:-1])
-            comma = b","
-    parts.append(b"]}")
+        if kept := rows[max(wanted.start - seen, 0) : max(wanted.stop - seen, 0)]:
+            parts.append(b"," * bool(parts) + orjson.dumps(kept)[1:-1])
+        seen += len(rows)
+        await asyncio.sleep(0)
+    parts = [b'{"matching":%d,"rows":[' % (seen if matching is None else matching), *parts, b"]}"]
 
     async def in_turn() -> AsyncIterator[bytes]:
         for part in parts:
@@ -106,18 +119,25 @@ async def _json(matching: int, pages: AsyncIterator[list[ReportRow]]) -> Respons
 async def get_report(
     request: Request, lane: NamedLane, query: Annotated[ReportQuery, Query()]
 ) -> Response:
-    """A row for every day and ad with traffic, by date and then by id."""
+    """A row for every day and ad with traffic, or split as `by` says. The date sorts first."""
     daily: Daily = request.state.daily
     placement = lane.placement
     # Refreshing also brings back `default` after a delete.
     await placement.refresh()
     contents = await daily.contents(placement.keys, between(query.start, query.end))
+    is_as_stored = tuple(query.by) == BY_DATE_AND_AD
+    rows = (
+        daily.rows(contents)
+        if is_as_stored
+        else split_rows(placement.store.reports, contents, query.by)
+    )
     if query.format == "csv":
         disposition = f'attachment; filename="{placement.name}-report.csv"'
-        return _CsvFile(_csv(daily.rows(contents)), headers={"Content-Disposition": disposition})
-    return await _json(
-        sum(contents.lengths.values()), daily.rows(contents, query.offset, query.limit)
-    )
+        return _CsvFile(_csv(query.by, rows), headers={"Content-Disposition": disposition})
+    if is_as_stored:
+        page = daily.rows(contents, query.offset, query.limit)
+        return await _json(page, range(query.limit), sum(contents.lengths.values()))
+    return await _json(rows, range(query.offset, query.offset + query.limit))
 
 
 @router.get("/{name}/lift", response_model=LiftReply, responses=problems(404))

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from adpick import limits
 from adpick.api.schemas.fields import AdId
+from adpick.definitions import Name
 from adpick.reporting.statistics import Column, Listing
 from adpick.store.readings import RESOLUTIONS
 
@@ -37,6 +38,10 @@ class AdsQuery(Parameters):
         return Listing(self.offset, self.limit, self.sort, self.order == "desc", self.search)
 
 
+class StatisticsQuery(AdsQuery):
+    zone: Name | None = Field(None, description="The zone whose `slot_factors` to give.")
+
+
 class HistoryQuery(Parameters):
     resolution: Resolution | None = Field(
         None, description="Seconds a period. Left out: the finest that spans the whole history."
@@ -52,7 +57,8 @@ class OverviewQuery(AdsQuery, HistoryQuery):
 class PutPlacementQuery(Parameters):
     create: bool | Literal["ads"] = Field(
         True,
-        description="With `ads`, an unknown placement is a 404. With `false`, so is an unknown ad.",
+        description="With `ads`, an unknown placement is a 404. "
+        "With `false`, so is an unknown ad or campaign.",
     )
 
 
@@ -62,3 +68,7 @@ class PutAdQuery(Parameters):
 
 class AdQuery(Parameters):
     id: AdId
+
+
+class CampaignQuery(Parameters):
+    id: Name

@@ -12,11 +12,18 @@ def _measures(*left_out: str) -> Any:
     return TypedDict("Measures", types)  # type: ignore[operator]
 
 
-class ReportRow(_measures()):  # type: ignore[misc]
-    """`date` is in the placement's time zone. `revenue` sums reward × the price at selection."""
-
+class _Names(TypedDict, total=False):
     date: str
     ad: str
+    zone: str | None
+    campaign: str | None
+
+
+class ReportRow(_Names, _measures()):  # type: ignore[misc]
+    """It has the names that `by` lists. `date` is in the placement's time zone.
+
+    `revenue` sums reward × the price at selection, and `cpm` ÷ 1,000 for each selection.
+    """
 
 
 class ReportReply(TypedDict):

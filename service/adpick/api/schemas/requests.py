@@ -8,54 +8,30 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
-    WithJsonSchema,
     field_validator,
 )
-from pydantic_core import PydanticCustomError
 
 from adpick import limits
 from adpick.api.schemas.fields import UNCHECKED, AdId, PlacementName, optional, strict
 from adpick.choice.decision import Query
+from adpick.definitions import Name
 from adpick.engine.placement import DEFAULT
-
-_VALUE_LENGTH = 128
-
-
-def _values_as_text(context: dict[str, Any]) -> dict[str, Any]:
-    """An unknown value becomes the empty text."""
-    for attribute, value in context.items():
-        if type(value) is not str or len(value) > _VALUE_LENGTH or not value.isascii():
-            context[attribute] = _as_text(attribute, value)
-    return context
+from adpick.values import Value, as_text, values_as_text
 
 
-def _as_text(attribute: str, value: object) -> str:
-    if value is None or isinstance(value, bool):
-        return "" if value is None else str(value).lower()
-    # Half of a surrogate pair, as left by cutting text in JavaScript, cannot be stored.
-    if isinstance(value, str) and len(value) <= _VALUE_LENGTH:
-        return value.encode(errors="replace").decode()
-    if isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53):
-        fault = 'is a fraction; use ranges, such as "0.5-1"'
-    elif isinstance(value, int | float) and abs(value) < 10 ** (_VALUE_LENGTH - 1):
-        return str(int(value))
-    else:
-        fault = f"must be text of up to {_VALUE_LENGTH} characters, an integer or a boolean"
-    raise PydanticCustomError(
-        "context_value", "The value of {name} " + fault, {"name": f"{attribute!r:.40}"}
-    )
+def _lists_as_text(wanted: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    return {key: [as_text(key, value) for value in values] for key, values in wanted.items()}
 
 
-_VALUE_SCHEMA = {
-    "anyOf": [
-        {"type": "string", "maxLength": _VALUE_LENGTH},
-        *({"type": kind} for kind in ("integer", "boolean", "null")),
-    ]
-}
+LabelValues = Annotated[
+    dict[Name, Annotated[list[Value], Field(max_length=limits.CANDIDATES)]],
+    Field(max_length=limits.KNOWN_LABELS),
+    AfterValidator(_lists_as_text),
+]
 Context = Annotated[
-    dict[str, Annotated[Any, WithJsonSchema(_VALUE_SCHEMA)]],
+    dict[str, Value],
     Field(max_length=limits.ATTRIBUTES + limits.FORMER_ATTRIBUTES),
-    AfterValidator(_values_as_text),
+    AfterValidator(values_as_text),
 ]
 RewardValue = Annotated[
     Annotated[float, Field(ge=-limits.REWARD_MAGNITUDE, le=limits.REWARD_MAGNITUDE)] | bool,
@@ -83,12 +59,25 @@ class SelectRequest(BaseModel):
         fail_fast=True,
     )
     context: Context = optional("Who is looking: a value for each of the placement's attributes.")
+    zone: Name | None = Field(None, description="Which of the placement's zones is being filled.")
+    only: LabelValues = optional("Keeps the ads that have, for each label key, one of the values.")
+    without: LabelValues = optional("Drops the ads that have any of these labels.")
     count: int = optional("How many slots to fill, each with another ad.", ge=1, le=limits.SLOTS)
     explain: bool = Field(False, description="Adds why each ad was chosen, and how likely it was.")
 
     def query(self) -> Query:
-        slots, exclude = self.count or 1, self.exclude or ()
-        return Query(self.ads, exclude, self.bids, self.context, slots, self.explain, True)
+        return Query(
+            self.ads,
+            self.exclude or (),
+            self.bids,
+            self.context,
+            self.count or 1,
+            self.explain,
+            True,
+            self.zone,
+            self.only,
+            self.without,
+        )
 
 
 class DecisionReward(BaseModel):

@@ -4,7 +4,9 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from adpick import limits
 from adpick.api.schemas.ads import AdEntry
+from adpick.api.schemas.campaigns import CampaignUpdate
 from adpick.api.schemas.fields import optional, strict, update_of
 from adpick.definitions import PlacementSettings
 
@@ -12,9 +14,14 @@ from adpick.definitions import PlacementSettings
 class PlacementUpdate(update_of(PlacementSettings)):  # type: ignore[misc]
     """What is left out keeps its value."""
 
-    model_config = strict({"ads": ["a", "b", {"id": "c", "bid": 0.4}]})
+    model_config = strict(
+        {"ads": ["a", "b", {"id": "c", "bid": 0.4}], "campaigns": [{"id": "spring"}]}
+    )
 
     ads: list[AdEntry] = optional("Ads to add, or to change.", fail_fast=True)
+    campaigns: list[CampaignUpdate] = optional(
+        "Campaigns to add, or to change.", max_length=limits.CAMPAIGNS, fail_fast=True
+    )
     pause_others: bool = Field(False, description="Pauses the ads that `ads` does not name.")
 
     @model_validator(mode="after")
@@ -24,8 +31,14 @@ class PlacementUpdate(update_of(PlacementSettings)):  # type: ignore[misc]
         return self
 
     def settings(self) -> dict[str, Any]:
-        given = self.model_fields_set - {"ads", "pause_others"}
+        given = self.model_fields_set - {"ads", "campaigns", "pause_others"}
         return {name: getattr(self, name) for name in given}
+
+    def campaign_changes(self) -> dict[str, dict[str, Any]]:
+        changes: dict[str, dict[str, Any]] = {}
+        for entry in self.campaigns or ():
+            changes.setdefault(entry.id, {}).update(entry.changes())
+        return changes
 
     def ad_changes(self) -> dict[str, dict[str, Any]]:
         """An ad that is named twice gets both entries' changes, in their order."""

@@ -1,7 +1,9 @@
 -- Adds selections and rewards to everything that counts them, all in the same step.
 -- A cell names where a decision is counted. The report's key and the lift's field are false
--- where there is none, and so is a slot that is not known.
-local NUMBER, ID, SLOT, LIFT_FIELD, CELL_DAY, REPORT_KEY, SELECTED_MS = 1, 2, 3, 4, 5, 6, 7
+-- where there is none, and so is a slot that is not known. The zone, the campaign and the price of
+-- 1,000 selections are then 0.
+local NUMBER, ID, SLOT, LIFT_FIELD, ZONE, CAMPAIGN, CPM = 1, 2, 3, 4, 5, 6, 7
+local CELL_DAY, REPORT_KEY, SELECTED_MS = 8, 9, 10
 
 local total, loaded, changed, sums, events = nil, {}, {}, {}, {}
 local marked_slots = nil
@@ -60,45 +62,67 @@ end
 -- An event is a table of what it adds to each of the measures of sums.py.
 local A_SELECTION = {selections = 1}
 
-local function add_to_sum(sum, at, amount)
-  for gap = #sum + 1, at do sum[gap] = 0 end
+local function selection_in(cell)
+  return cell[CPM] == 0 and A_SELECTION or {selections = 1, revenue = cell[CPM] / 1000}
+end
+
+local function add_to_sum(sum, at, remainder_at, amount)
+  for gap = #sum + 1, remainder_at or at do sum[gap] = 0 end
+  if remainder_at then return add_exactly(sum, at, remainder_at, amount) end
   sum[at] = sum[at] + amount
 end
 
+-- Returns whether Redis has no such row yet.
 local function add_to_sums(key, field, times, event)
   sums[key] = sums[key] or {}
-  local sum = sums[key][field]
+  local sum, is_new = sums[key][field], false
   if not sum then
     local record = redis.call('HGET', key, field)
-    sum = cjson.decode(record or '[0]')
-    sum.is_new, sums[key][field] = not record, sum
+    sum, is_new = cjson.decode(record or '[0]'), not record
+    sums[key][field] = sum
   end
   for measure, amount in pairs(event) do
-    local at, remainder_at = MEASURES[measure], REMAINDERS[measure]
-    -- Kahan's summation, so that millions of small prices add up to the cent.
-    local before, owed = sum[at] or 0, times * amount + (sum[remainder_at] or 0)
-    add_to_sum(sum, at, owed)
-    if remainder_at then
-      add_to_sum(sum, remainder_at, 0)
-      sum[remainder_at] = owed - (sum[at] - before)
-    end
+    add_to_sum(sum, MEASURES[measure], REMAINDERS[measure], times * amount)
     if key == lift_key and SQUARES[measure] then
-      add_to_sum(sum, SQUARES[measure], times * amount ^ 2)
+      add_to_sum(sum, SQUARES[measure], nil, times * amount ^ 2)
     end
   end
+  return is_new
+end
+
+local function add_to_day(key, field, day, times, event)
+  if add_to_sums(key, field, times, event) then redis.call('ZADD', days_key, whole(day), key) end
+end
+
+-- A day gets split rows with its first zone or campaign. What it had until then has neither.
+local is_split = {}
+local function begin_split(by_ad_key, split_key)
+  call_in_chunks('HSET', split_key, redis.call('HGETALL', by_ad_key))
+  is_split[split_key], sums[split_key] = true, {}
+  for field, sum in pairs(sums[by_ad_key] or {}) do sums[split_key][field] = {unpack(sum)} end
+end
+
+local function add_to_day_reports(cell, times, event)
+  local by_ad_key, split_key = KEYS[cell[REPORT_KEY]], KEYS[cell[REPORT_KEY] + 1]
+  if is_split[split_key] == nil then is_split[split_key] = redis.call('EXISTS', split_key) == 1 end
+  local field = cell[ID]
+  if cell[ZONE] > 0 or cell[CAMPAIGN] > 0 then
+    field = string.format('%s\t%d\t%d', field, cell[ZONE], cell[CAMPAIGN])
+    if not is_split[split_key] then begin_split(by_ad_key, split_key) end
+  end
+  add_to_day(by_ad_key, cell[ID], cell[CELL_DAY], times, event)
+  if is_split[split_key] then add_to_day(split_key, field, cell[CELL_DAY], times, event) end
 end
 
 local function add_to_reports(cell, times, event)
   if times == 0 then return end
-  if cell[REPORT_KEY] then
-    local key = KEYS[cell[REPORT_KEY]]
-    add_to_sums(key, cell[ID], times, event)
-    if sums[key][cell[ID]].is_new then redis.call('ZADD', days_key, whole(cell[CELL_DAY]), key) end
-  end
+  if cell[REPORT_KEY] then add_to_day_reports(cell, times, event) end
   if cell[LIFT_FIELD] then add_to_sums(lift_key, cell[LIFT_FIELD], times, event) end
+  add_to_account(
+    cell[CAMPAIGN], cell[CELL_DAY], times * (event.selections or 0), times * (event.revenue or 0))
 end
 
--- `described` is a journal's event without its last three bytes; see bandit/journal.py.
+-- `described` is a journal's event without its last three bytes; see journal.py.
 local DESCRIPTION_BYTES = 41
 local function add_to_journal(described, selections, successes, failures)
   events[#events + 1] = described .. string.char(selections % 256, successes % 256, failures % 256)
@@ -109,13 +133,13 @@ local function append_bounded(key, text)
   if text ~= '' and redis.call('STRLEN', key) < 33554432 then redis.call('APPEND', key, text) end
 end
 
--- Stores all that was added, and lists the ads' counts as changed. Returns the numbers of those
--- ads, their records, and the total's record.
+-- Stores all that was added, and lists it as changed. Returns the changed accounts, and then the
+-- numbers of the changed ads, their records, and the total's record.
 local function save_all()
   for key, by_field in pairs(sums) do
     local fields = {}
     for field, sum in pairs(by_field) do
-      if #sum > 1 or sum[1] > 0 then
+      if sum[MEASURES.selections] > 0 or (sum[MEASURES.successes] or 0) > 0 then
         fields[#fields + 1] = field
         fields[#fields + 1] = string.format('[%d' .. string.rep(',%.17g', #sum - 1) .. ']', unpack(sum))
       elseif redis.call('HDEL', key, field) == 1 then
@@ -126,7 +150,8 @@ local function save_all()
     call_in_chunks('HSET', key, fields)
   end
   append_bounded(journal_key, table.concat(events))
-  if not total then return nil end
+  local saved_accounts = save_accounts()
+  if not total then return saved_accounts end
 
   local numbers, records, fields, changes = {}, {}, {}, {}
   for number, counts in pairs(changed) do
@@ -143,5 +168,5 @@ local function save_all()
   call_in_chunks('HSET', counts_key, fields)
   call_in_chunks('ZADD', changes_key, changes)
   redis.call('HSET', head_key, 'version', changes[#changes - 1])
-  return numbers, records, total_record
+  return saved_accounts, numbers, records, total_record
 end

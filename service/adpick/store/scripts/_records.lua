@@ -20,6 +20,13 @@ local function encode_counts(counts)
   return string.format(layout, unpack(counts))
 end
 
+-- Kahan's summation, so that millions of small prices add up to the cent.
+local function add_exactly(record, at, remainder_at, amount)
+  local before, owed = record[at], amount + record[remainder_at]
+  record[at] = before + owed
+  record[remainder_at] = owed - (record[at] - before)
+end
+
 -- An ad's caps, and the selections that count against them: in all, and on the day DAY, which are
 -- counted since DAY_BEGUN. The record outlives its caps, so that removing one gives nothing back.
 local CAP, DAILY_CAP, USED, DAY, USED_ON_DAY, DAY_BEGUN = 1, 2, 3, 4, 5, 6

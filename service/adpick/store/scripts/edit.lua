@@ -1,4 +1,4 @@
--- Creates a placement or changes its settings, and adds or changes a page of its ads.
+-- Creates a placement or changes its settings and campaigns, and adds or changes a page of its ads.
 -- Only the settings and fields that are named change, and an empty value unsets one.
 local edit = cjson.decode(ARGV[1])
 local report_keys = {unpack(KEYS, FIXED_KEYS + 1)}
@@ -25,6 +25,31 @@ for name, value in pairs(edit.settings) do
   if value == '' then redis.call('HDEL', head_key, name) else redis.call('HSET', head_key, name, value) end
 end
 if edit.forgets then drop_memory_and_journal() end
+
+-- A deleted campaign's number still leads to its id, for the reports.
+for _, campaign in ipairs(edit.deleted_campaigns) do
+  redis.call('HDEL', accounts_key, whole(campaign.number))
+  redis.call('ZREM', changes_key, 'c' .. whole(campaign.number))
+  redis.call('HDEL', campaign_ids_key, '=' .. campaign.id)
+end
+for _, campaign in ipairs(edit.campaigns) do
+  local number = campaign.number
+  redis.call('HSET', campaign_ids_key, whole(number), campaign.id, '=' .. campaign.id, whole(number))
+  local account = account_of(number) or new_account()
+  accounts[number], changed_accounts[number] = account, account
+  account[ACCOUNT.goal] = campaign.goal or NONE
+  account[ACCOUNT.cpc], account[ACCOUNT.cpm] = campaign.cpc or 0, campaign.cpm or 0
+  -- What it has used elsewhere only raises its figures, so sending it again is harmless.
+  if campaign.used then
+    local day, in_all, on_day = unpack(campaign.used)
+    for at, period in ipairs(periods_to_change(number, math.min(day, edit.today))) do
+      local selections, spend = unpack(at == 1 and in_all or on_day)
+      period[PERIOD.selections] = math.max(period[PERIOD.selections], selections)
+      period[PERIOD.spend] = math.max(period[PERIOD.spend], spend)
+    end
+  end
+end
+save_accounts()
 
 -- Until its first cap, an ad's day is counted only in the report, which keeps selections quick.
 local function caps_from_report(number, id)

@@ -27,7 +27,7 @@ local function count(cell, described, price, selections, value, replaces_zero)
   add_to_counts(cell, selections, successes, failures)
   add_to_caps(cell, selections, cell.is_by_ad, cell[SELECTED_MS])
   local revenue = math.max(math.min(reward * price, most_revenue), -most_revenue)
-  add_to_reports(cell, selections, A_SELECTION)
+  add_to_reports(cell, selections, selection_in(cell))
   add_to_reports(cell, successes, {successes = 1, reward = reward, revenue = revenue})
   if described ~= '' then add_to_journal(described, selections, successes, failures) end
   if keeps_amounts and reward ~= 0 then
@@ -48,6 +48,15 @@ local function eight_bytes(number)
   return bytes
 end
 
+-- Returns the number of the ad's campaign, and its prices now: of a click, and of 1,000 selections.
+local function prices_of(ad)
+  local id = ad[AD.campaign] or ''
+  local campaign = id ~= '' and tonumber(redis.call('HGET', campaign_ids_key, '=' .. id)) or 0
+  local account = campaign > 0 and account_of(campaign) or new_account()
+  local cpc, cpm = account[ACCOUNT.cpc], account[ACCOUNT.cpm]
+  return campaign, cpm > 0 and 0 or tonumber(ad[AD.bid]) or (cpc > 0 and cpc or default_price), cpm
+end
+
 local numbers, has_slots = {}, nil
 local function reward_ad(described, value, id)
   if numbers[id] == nil then
@@ -59,13 +68,13 @@ local function reward_ad(described, value, id)
   if not number then return 'u' end
   -- A description begins with the ad's number, which the worker may not know.
   if described ~= '' then described = eight_bytes(tonumber(number)) .. string.sub(described, 9) end
-  local bid = tonumber(ad_of(number)[AD.bid])
+  local campaign, price, cpm = prices_of(ad_of(number))
   -- Until a second slot is filled, the click was in the first, which would otherwise be rated
   -- too low for good. A model with a journal must know that it came without its context.
   if has_slots == nil then has_slots = redis.call('HEXISTS', head_key, 'has_slots') == 1 end
   local slot = described == '' and not has_slots and 0
-  local cell = {number, id, slot, false, today[1], today[2], now_ms, is_by_ad = true}
-  count(cell, described, bid or default_price, has_unanswered(counts_of(number)) and 0 or 1, value)
+  local cell = {number, id, slot, false, 0, campaign, cpm, today[1], today[2], now_ms, is_by_ad = true}
+  count(cell, described, price, has_unanswered(counts_of(number)) and 0 or 1, value)
   return 'r'
 end
 

@@ -4,7 +4,7 @@ local known_epoch, known_revision, cursor, page_size, write = unpack(cjson.decod
 local mode, drawn_at_version, drawn_ms, steady_ms, its_first_epoch, its_epoch, first,
   expires_ms, day, keeps_reports, cells, picks = unpack(write)
 local descriptions, new_values = ARGV[2], ARGV[3]
--- Their places in KEYS.
+-- Their places in KEYS. The day's split rows follow its report.
 local BLOCK, DAYS_REPORT = FIXED_KEYS + 1, FIXED_KEYS + 2
 
 if not epoch then return 'no_placement' end
@@ -14,12 +14,25 @@ for _, cell in ipairs(cells or {}) do
   cell[REPORT_KEY] = keeps_reports and DAYS_REPORT
 end
 
-local function passes_a_cap()
+local function selections_by(part)
   local wanted = {}
-  for _, pick in ipairs(picks) do
-    wanted[cells[pick][NUMBER]] = (wanted[cells[pick][NUMBER]] or 0) + 1
+  for _, pick in ipairs(picks) do wanted[cells[pick][part]] = (wanted[cells[pick][part]] or 0) + 1 end
+  return wanted
+end
+
+local function passes_a_goal()
+  for number, count in pairs(selections_by(CAMPAIGN)) do
+    local account = number > 0 and account_of(number)
+    if account and account[ACCOUNT.goal] ~= NONE then
+      local delivered = account[ACCOUNT.periods][1][PERIOD.selections]
+      if delivered + count > account[ACCOUNT.goal] then return true end
+    end
   end
-  for number, count in pairs(wanted) do
+  return false
+end
+
+local function passes_a_cap()
+  for number, count in pairs(selections_by(NUMBER)) do
     local caps = load_caps(number)
     if caps and caps[CAP] >= 0 and caps[USED] + count > caps[CAP] then return true end
     if caps and caps[DAILY_CAP] >= 0 then
@@ -48,7 +61,7 @@ local function count_selections(from, sign, applies)
   for pick, selections in pairs(tally) do
     local cell = cells[pick]
     -- A selection was shown even if its ad has since been deleted, or its placement reset.
-    add_to_reports(cell, selections, A_SELECTION)
+    add_to_reports(cell, selections, selection_in(cell))
     add_to_caps(cell, selections, sign > 0, drawn_ms)
     if its_epoch == epoch and counts_of(cell[NUMBER]) then
       add_to_counts(cell, selections, 0, 0)
@@ -83,10 +96,11 @@ end
 
 local was_current = cursor == version
 local refused = (mode == 'ahead' and drawn_at_version ~= version)
-  or ((mode == 'ahead' or mode == 'fresh') and has_caps == '1' and passes_a_cap()) or false
-local counted, records, total_record
+  or ((mode == 'ahead' or mode == 'fresh')
+    and ((has_caps == '1' and passes_a_cap()) or (has_campaigns and passes_a_goal()))) or false
+local new_accounts, counted, records, total_record = {}
 if its_first_epoch == first_epoch and not refused then
-  counted, records, total_record = store_selections()
+  new_accounts, counted, records, total_record = store_selections()
 end
 
 local defined, definitions, complete = {}, {}, true
@@ -97,11 +111,16 @@ else
   if known_epoch ~= epoch then cursor = 0 end
   local members = cursor < version and redis.call(
     'ZRANGEBYSCORE', changes_key, '(' .. whole(cursor), '+inf', 'LIMIT', '0', whole(page_size)) or {}
-  complete, counted = #members < page_size, {}
+  complete, counted, new_accounts = #members < page_size, {}, {}
   cursor = complete and version or redis.call('ZSCORE', changes_key, members[#members])
-  -- A member is an ad's number for its counts, or the number after a minus for its definition.
+  -- A member is an ad's number for its counts, the number after a minus for its definition, or
+  -- a campaign's number after a `c` for its account.
   for _, member in ipairs(members) do
-    if string.byte(member) == 45 then
+    local sign = string.sub(member, 1, 1)
+    if sign == 'c' then
+      local number = string.sub(member, 2)
+      new_accounts[#new_accounts + 1] = '[' .. number .. ',' .. redis.call('HGET', accounts_key, number) .. ']'
+    elseif sign == '-' then
       local number = string.sub(member, 2)
       defined[#defined + 1] = number
       definitions[#defined] = number .. '\t' .. (redis.call('HGET', ads_key, number) or '')
@@ -129,7 +148,7 @@ local reply = {
     tostring(was_current), tostring(refused), edition, memory_version, ads_digest,
     total_record or redis.call('HGET', counts_key, 'total'))
     .. table.concat(counted, ',') .. '],[' .. table.concat(records, ',') .. '],['
-    .. table.concat(deliveries, ',') .. ']]',
+    .. table.concat(deliveries, ',') .. '],[' .. table.concat(new_accounts, ',') .. ']]',
   table.concat(definitions, '\n'),
 }
 if known_revision ~= revision then reply[3] = redis.call('HGETALL', head_key) end

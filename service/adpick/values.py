@@ -1,0 +1,43 @@
+"""The values of context attributes and labels, which are kept as text."""
+
+from typing import Annotated, Any
+
+from pydantic import WithJsonSchema
+from pydantic_core import PydanticCustomError
+
+from adpick.limits import VALUE_LENGTH
+
+
+def values_as_text(values: dict[str, Any]) -> dict[str, Any]:
+    """An unknown value becomes the empty text."""
+    for name, value in values.items():
+        if type(value) is not str or len(value) > VALUE_LENGTH or not value.isascii():
+            values[name] = as_text(name, value)
+    return values
+
+
+def as_text(name: str, value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return "" if value is None else str(value).lower()
+    # Half of a surrogate pair, as left by cutting text in JavaScript, cannot be stored.
+    if isinstance(value, str) and len(value) <= VALUE_LENGTH:
+        return value.encode(errors="replace").decode()
+    if isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53):
+        fault = 'is a fraction; use ranges, such as "0.5-1"'
+    elif isinstance(value, int | float) and abs(value) < 10 ** (VALUE_LENGTH - 1):
+        return str(int(value))
+    else:
+        fault = f"must be text of up to {VALUE_LENGTH} characters, an integer or a boolean"
+    raise PydanticCustomError(
+        "context_value", "The value of {name} " + fault, {"name": f"{name!r:.40}"}
+    )
+
+
+_VALUE_SCHEMA = {
+    "anyOf": [
+        {"type": "string", "maxLength": VALUE_LENGTH},
+        *({"type": kind} for kind in ("integer", "boolean", "null")),
+    ]
+}
+# As it was sent. It is checked where it is turned into text.
+Value = Annotated[Any, WithJsonSchema(_VALUE_SCHEMA)]

@@ -1,0 +1,73 @@
+"""No page holds two ads with the same value of a key in `separate_by`."""
+
+from collections import Counter
+
+import pytest
+
+from adpick.definitions import Campaign, CampaignDelivery
+from tests.choice.stage import Stage
+
+
+def rivals(**settings):
+    """In the order of their rates, which are known closely."""
+    stage = Stage(separate_by=("industry",), **settings)
+    for rank, (ad, industry) in enumerate(
+        zip("abcde", ["cars", "cars", "tea", "tea", ""], strict=True)
+    ):
+        stage.add(
+            ad, 50_000 - 10_000 * rank, 10**6, labels={"industry": industry} if industry else {}
+        )
+    return stage
+
+
+def contents(pages):
+    return Counter("".join(sorted(page.ads)) for page in pages)
+
+
+def test_each_slot_takes_the_best_ad_that_is_left():
+    assert contents(rivals().pages(100, slots=2)) == {"ac": 100}
+    assert contents(rivals().pages(100, slots=5)) == {"ace": 100}
+    assert contents(rivals().pages(100, slots=2, exclude=["c"])) == {"ad": 100}
+
+
+def test_a_promised_ad_displaces_its_rival():
+    stage = rivals().add("f", 1, 10**6, labels={"industry": "cars"}, min_share=0.25)
+    pages = stage.pages(2_000, slots=2)
+    assert contents(pages).keys() == {"ac", "cf"}
+    assert contents(pages)["cf"] == pytest.approx(500, abs=70)
+    assert Counter(page.ads[0] for page in pages)["f"] < 20
+
+
+def test_the_holdout_rotates_evenly_among_rivals():
+    pages = rivals(holdout=0.5).pages(4_000, slots=3)
+    held_out = contents(page for page in pages if page.decisions[0].reason == "holdout")
+    assert held_out == pytest.approx(dict.fromkeys(["ace", "ade", "bce", "bde"], 500), abs=80)
+
+
+def test_fill_takes_the_slots_that_separation_leaves():
+    stage = Stage(separate_by=("industry",))
+    for ad, clicks, bid in (("a", 9_000, 1), ("b", 5_000, 1), ("c", 8_000, None), ("d", 99, None)):
+        stage.add(ad, clicks, 10**5, bid=bid, labels={} if ad == "d" else {"industry": "cars"})
+    assert contents(stage.pages(100, slots=2)) == {"ad": 100}
+
+
+def test_an_explanations_rough_probability_is_near_the_frequency():
+    stage = Stage(separate_by=("industry",), holdout=0.2)
+    for ad, clicks, industry in (("a", 12, "x"), ("b", 10, "x"), ("c", 9, "y"), ("d", 7, "z")):
+        stage.add(ad, clicks, 100, labels={"industry": industry})
+    seen = Counter(pair for page in stage.pages(5_000, slots=2) for pair in enumerate(page.ads))
+    for page in stage.pages(10, slots=2, explain=True):
+        for slot, explanation in enumerate(page.explanations):
+            assert explanation.rough
+            assert explanation.probability == pytest.approx(
+                seen[slot, page.ads[slot]] / 5_000, abs=0.1
+            )
+
+
+@pytest.mark.parametrize("terms", [{"goal": 10}, {"cpm": 100, "budget": 1}])
+def test_pages_of_one_campaigns_ads_stop_at_its_limit(terms):
+    stage = Stage(campaigns=(Campaign(1, "c", ends_at="2027-01-15T08:00:01Z", **terms),))
+    for ad in "abc":
+        stage.add(ad, campaign="c")
+    stage.catalogue.set_campaign_delivery(1, CampaignDelivery(2, 0.2))
+    assert sum(len(page.ads) for page in stage.pages(50, slots=3)) == 8
