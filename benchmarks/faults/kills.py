@@ -1,7 +1,7 @@
-"""Kills workers and Redis under load, then compares the counts and reports with the callers' log.
+"""Kills workers and Redis under load, then holds counts, reports and spend to the callers' log.
 
 The run has two nights. On the first only Redis is killed, so no selection can be in doubt. On
-the second, after a reset and the deletion of an ad, workers are killed too.
+the second, after a reset, the deletion of an ad and a change of campaigns, workers are killed too.
 """
 
 import random
@@ -16,12 +16,14 @@ import click
 import httpx
 import psutil
 
-from benchmarks.faults.diary import PRICES, Comparison, Diary
-from benchmarks.faults.traffic import ADS, Books, Outcome, Traffic, call, stored_rewards
+from benchmarks.faults.diary import Comparison, Diary
+from benchmarks.faults.terms import FIRST_TERMS, LATER_TERMS
+from benchmarks.faults.traffic import ADS, Books, Outcome, Reward, Traffic, call, stored_rewards
 from harness.servers import Service, kill_all, wait_for
 from harness.shifted_redis import ShiftedRedis, find_libfaketime
 
-_ZONES = {"home": "America/Santiago", "article": "America/Sao_Paulo", "sidebar": "UTC"}
+_TIME_ZONES = {"home": "America/Santiago", "article": "America/Sao_Paulo", "sidebar": "UTC"}
+_POLICIES = {"home": "adaptive", "article": "thompson", "sidebar": "thompson"}
 _RESET, _DELETED = "sidebar", ("article", ADS[-1])
 # First it is midnight in São Paulo, while Santiago's clocks go back to 23:00. An hour later,
 # Santiago's day of 25 hours ends.
@@ -43,7 +45,7 @@ class Night(NamedTuple):
 
 class _Run:
     def __init__(self, folder: Path, redis: ShiftedRedis, seed: int) -> None:
-        self.diary = Diary(_ZONES, lambda: redis.ahead, seed)
+        self.diary = Diary(_TIME_ZONES, lambda: redis.ahead, seed)
         self._folder, self._redis, self._random = folder, redis, random.Random(seed)
         self._acknowledged = Counter[Outcome]()
 
@@ -52,25 +54,28 @@ class _Run:
         overdue, diary.late = diary.late, []
         with Service(self._folder, "--redis-url", redis.url, "--workers", str(_WORKERS)) as service:
             redis.set_clock(midnight - _LEAD)
-            ads = [{"id": ad, "bid": float(price)} for ad, price in PRICES.items()]
-            for name, zone in _ZONES.items() if is_first else ():
-                call(service.url, "PUT", f"/placements/{name}", {"ads": ads, "timezone": zone})
+            diary.terms = FIRST_TERMS if is_first else LATER_TERMS
+            for name, zone in _TIME_ZONES.items():
+                body = diary.terms.body() | {"timezone": zone, "policy": _POLICIES[name]}
+                call(service.url, "PUT", f"/placements/{name}", body)
             # Only the first night has another after it, to send late rewards in.
             diary.keeps_some_back = is_first
             seed = self._random.getrandbits(32)
-            traffic = Traffic(service.url, [*_ZONES], visitors=diary, overdue=overdue, seed=seed)
+            traffic = Traffic(
+                service.url, [*_TIME_ZONES], visitors=diary, overdue=overdue, seed=seed
+            )
             with traffic:
                 self._strike(service, traffic, midnight, decisions, victims)
         # The service has stored what it held. What counts is what is on disk.
         redis.restart()
         with Service(self._folder, "--redis-url", redis.url) as service:
             self._acknowledged += traffic.books.acknowledged
-            stored, known = stored_rewards(service.url, [*_ZONES]), self._acknowledged
+            stored, known = stored_rewards(service.url, [*_TIME_ZONES]), self._acknowledged
             counts = known - stored, stored - known
             if is_first:
                 self._erase(service.url)
             report = diary.compare(service.url)
-        erased = sum(_is_erased(reward.outcome) for reward in overdue)
+        erased = sum(map(_is_erased, overdue))
         return Night(traffic.books, *counts, report, len(overdue), erased)
 
     def _strike(
@@ -120,8 +125,8 @@ def run(folder: Path, decisions: int, kills: int, seed: int) -> tuple[list[Night
         return [faults.night(at, decisions // 2, victims) for at, victims in plan], faults.diary
 
 
-def _is_erased(outcome: Outcome) -> bool:
-    return outcome.placement == _RESET or outcome[:2] == _DELETED
+def _is_erased(event: Outcome | Reward) -> bool:
+    return event.placement == _RESET or (event.placement, event.ad) == _DELETED
 
 
 def _busiest_worker(service: Service) -> psutil.Process | None:
@@ -137,7 +142,7 @@ def faults_of(night: Night) -> dict[str, object]:
     found = {
         "lost": night.lost,
         "extra": night.extra,
-        "wrong rows": night.report.wrong,
+        "wrong rows or accounts": night.report.wrong,
         "recorded twice": night.books.recorded_twice,
         "wrongly expired": night.books.expired_rewards - night.erased_rewards,
     }
@@ -155,8 +160,8 @@ def _figures(night: Night) -> dict[str, int]:
         "rewards acknowledged": books.acknowledged.total(),
         "lost, ad by ad": night.lost.total(),
         "counted twice": night.extra.total(),
-        "rows of the reports": report.rows,
-        "wrong rows": len(report.wrong),
+        "rows of the finest split": report.rows,
+        "wrong rows or accounts": len(report.wrong),
         "stored, never answered": report.unlogged,
     }
 
@@ -171,9 +176,9 @@ def main(decisions: int, kills: int, seed: int) -> None:
     with tempfile.TemporaryDirectory(prefix="adpick-faults-") as folder:
         nights, diary = run(Path(folder), decisions, kills, seed)
     click.echo(f"kill -9: {kills} of Redis, {kills} of workers; {diary.withdrawn:,} withdrawals")
-    click.echo(f"{'':24}{'first night':>14}{'second night':>14}")
+    click.echo(f"{'':26}{'first night':>14}{'second night':>14}")
     first, second = map(_figures, nights)
     for name in first:
-        click.echo(f"{name:24}{first[name]:14,}{second[name]:14,}")
+        click.echo(f"{name:26}{first[name]:14,}{second[name]:14,}")
     if any(faults := [*map(faults_of, nights)]):
         raise click.ClickException(f"The books differ: {faults}")

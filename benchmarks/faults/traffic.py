@@ -4,9 +4,9 @@ import asyncio
 import random
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +26,9 @@ _REPEAT_SHARE = 0.05
 # Stands for the reply to a request that the service may have carried out.
 _CUT_OFF = ()
 
+# The body of a call to /select.
+Request = dict[str, Any]
+
 
 class Outcome(NamedTuple):
     placement: str
@@ -34,30 +37,35 @@ class Outcome(NamedTuple):
 
 
 class Reward(NamedTuple):
-    decision_id: str
-    outcome: Outcome
-    withdrawn: bool = False
+    """Anything that is sent to /reward about a decision."""
 
-    def body(self) -> dict[str, object]:
-        verdict = {"shown": False} if self.withdrawn else {"reward": self.outcome.reward}
-        return {"decision_id": self.decision_id, **verdict}
+    placement: str
+    ad: str
+    decision_id: str
+    # The rest of the body, such as {"reward": 1} or {"shown": False}.
+    says: Mapping[str, Any]
 
 
 class Visitors:
-    """Decides what follows each selection. A subclass can keep a log of it."""
+    """Decides what is asked for, and what follows each selection. A subclass can keep a log."""
 
     def __init__(self, reward_share: float = 1.0, seed: int = 0) -> None:
         self._reward_share, self._random = reward_share, random.Random(seed)
 
-    def react(self, placement: str, ad: str, decision_id: str, waited: float) -> Reward | None:
+    def request(self, placement: str) -> Request:
+        return {"placement": placement}
+
+    def react(self, request: Request, reply: Any, waited: float) -> list[Reward]:
+        """They may reach the service in any order."""
         if self._random.random() >= self._reward_share:
-            return None
-        return Reward(decision_id, Outcome(placement, ad, int(self._random.random() < 0.3)))
+            return []
+        says = {"reward": int(self._random.random() < 0.3)}
+        return [Reward(request["placement"], reply["ad"], reply["decision_id"], says)]
 
     def note_answer(self, reward: Reward, status: str) -> None:
-        pass
+        """Called once for each reward."""
 
-    def note_cut_off(self, placement: str, waited: float) -> None:
+    def note_cut_off(self, request: Request, waited: float) -> None:
         """A selection was asked for, and the connection broke."""
 
 
@@ -82,6 +90,7 @@ class Traffic:
         url: str,
         placements: Sequence[str],
         *,
+        other_replicas: Sequence[str] = (),
         visitors: Visitors | None = None,
         overdue: Sequence[Reward] = (),
         most_waiting: int = 2_000,
@@ -93,7 +102,7 @@ class Traffic:
         """
         self._most_waiting = most_waiting
         self.books = Books()
-        self._connections = Connections(url)
+        self._replicas = [Connections(each) for each in (url, *other_replicas)]
         self._placements, self._overdue = placements, overdue
         self._visitors = visitors or Visitors(seed=seed)
         self._random = random.Random(seed)
@@ -132,7 +141,9 @@ class Traffic:
 
     async def _run(self) -> None:
         rewards: asyncio.Queue[Reward] = asyncio.Queue(self._most_waiting)
-        with closing(self._connections):
+        with ExitStack() as stack:
+            for connections in self._replicas:
+                stack.enter_context(closing(connections))
             async with asyncio.timeout(None) as giving_up, asyncio.TaskGroup() as tasks:
                 rewarders = [tasks.create_task(self._reward(rewards)) for _ in range(_REWARDERS)]
                 selectors = [tasks.create_task(self._select(rewards)) for _ in range(_SELECTORS)]
@@ -152,19 +163,22 @@ class Traffic:
     async def _select(self, rewards: asyncio.Queue[Reward]) -> None:
         books = self.books
         while self._selecting:
-            placement, started = self._random.choice(self._placements), time.monotonic()
-            reply = await self._post("/select", {"placement": placement})
+            request = self._visitors.request(self._random.choice(self._placements))
+            started = time.monotonic()
+            reply = await self._post("/select", request)
             waited = time.monotonic() - started
             books.longest_select_seconds = max(books.longest_select_seconds, waited)
             if reply is _CUT_OFF:
-                self._visitors.note_cut_off(placement, waited)
+                self._visitors.note_cut_off(request, waited)
             if not reply:
                 books.failed_selects += 1
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
+            if not reply["ad"]:
+                continue
             books.decisions += 1
             books.degraded += reply["degraded"]
-            if reward := self._visitors.react(placement, reply["ad"], reply["decision_id"], waited):
+            for reward in self._visitors.react(request, reply, waited):
                 await rewards.put(reward)
 
     async def _reward(self, rewards: asyncio.Queue[Reward]) -> None:
@@ -176,8 +190,8 @@ class Traffic:
                 self._visitors.note_answer(reward, status)
                 if status == "expired":
                     self.books.expired_rewards += 1
-                elif not reward.withdrawn:
-                    self.books.acknowledged[reward.outcome] += 1
+                elif (value := reward.says.get("reward")) is not None:
+                    self.books.acknowledged[Outcome(reward.placement, reward.ad, value)] += 1
             if self._random.random() < _REPEAT_SHARE:
                 repeated = await self._deliver(group)
                 self.books.recorded_twice += repeated.count("recorded")
@@ -186,7 +200,7 @@ class Traffic:
 
     async def _deliver(self, group: list[Reward]) -> list[str]:
         """Sends the whole group until each of its rewards has a final answer."""
-        bodies = [reward.body() for reward in group]
+        bodies = [{"decision_id": reward.decision_id, **reward.says} for reward in group]
         while True:
             if len(bodies) == 1:
                 reply = await self._post("/reward", bodies[0])
@@ -202,14 +216,17 @@ class Traffic:
 
     async def _post(self, path: str, body: object) -> Any:
         """The reply, which is empty if the request is worth sending again."""
+        replica = self._random.choice(self._replicas)
         try:
-            status, content = await self._connections.post(path, orjson.dumps(body))
+            status, content = await replica.post(path, orjson.dumps(body))
         except ConnectionRefusedError:
             return None
         except (OSError, EOFError):
             return _CUT_OFF
         if status == 200:
             return orjson.loads(content)
+        if status == 204:
+            return {"ad": None}
         if status == 410:
             return {"status": "expired"}
         if status == 503:

@@ -1,6 +1,7 @@
 """Random calls against the service and against a plain model of the contract."""
 
-from copy import copy
+from datetime import UTC, datetime, timedelta
+from itertools import combinations
 from uuid import uuid4
 
 from hypothesis import HealthCheck, settings
@@ -14,166 +15,207 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from tests.api.contract import MEASURES, Campaign, Decision, Placement
 from tests.caller import Caller
 
-ADS = st.sampled_from(["a", "b", "广/告"])
+AD_IDS, ZONE_NAMES = ["a", "b", "广/告"], ["top", "foot"]
+ADS = st.sampled_from(AD_IDS)
+CAMPAIGNS = st.sampled_from(["x", "y"])
+LABELS = st.dictionaries(st.sampled_from(["brand", "size"]), st.sampled_from(["x", "y"]))
+KEYS = st.sampled_from(["brand", "size", "campaign"])
+WANTED = st.dictionaries(KEYS, st.lists(st.sampled_from(["x", "y"]), min_size=1), max_size=2)
+REQUESTS = st.fixed_dictionaries(
+    {"zone": st.sampled_from([*ZONE_NAMES, None])}, optional={"only": WANTED, "without": WANTED}
+)
+# Sums of these prices are exact as floats.
+PRICES = st.sampled_from([(0.5, None), (None, 250), (2, None), (None, 125), (None, None)])
 VALUES = st.sampled_from([0, 1])
 RECENT = st.integers(1, 4)
-
-
-class ModelAd:
-    def __init__(self):
-        self.paused = False
-        self.cap = self.used = None
-        self.in_flight = True
-        self.successes = self.failures = self.unanswered = 0
-
-    @property
-    def state(self):
-        if self.paused or not self.in_flight:
-            return "paused" if self.paused else "ended"
-        return "capped" if self.cap is not None and self.used >= self.cap else "serving"
-
-    @property
-    def delivered(self):
-        return None if self.cap is None else self.used
-
-    def deliver(self, selections):
-        if self.used is not None:
-            self.used = max(self.used + selections, 0)
-
-    def count(self, value, *, answers_a_selection):
-        if answers_a_selection and self.unanswered:
-            self.unanswered -= 1
-        else:
-            self.deliver(1)
-        self.successes += value
-        self.failures += 1 - value
+SPLITS = [by for n in range(1, 5) for by in combinations(("date", "ad", "zone", "campaign"), n)]
 
 
 class Contract(RuleBasedStateMachine):
     def __init__(self, http):
         super().__init__()
         self.service = Caller(http, f"model-{uuid4().hex}")
-        self.service.put()
-        self.ads = {}
-        self.decisions = []
+        self.decisions, self.steps = [], 0
+        self.create()
 
-    @initialize()
-    def first_decision(self):
-        self.select(["a"], [])
+    def create(self):
+        # It is about noon there, so the run lies within one day.
+        now = datetime.now(UTC)
+        self.service.put(timezone=f"Etc/GMT{now.hour - 12:+d}")
+        self.model, self.today = Placement(), now.date()
 
-    @rule(ads=st.lists(ADS, min_size=1), exclude=st.lists(ADS, max_size=1))
-    def select(self, ads, exclude):
-        for ad in ads:
-            self.ads.setdefault(ad, ModelAd())
-        eligible = [ad for ad in ads if ad not in exclude and self.ads[ad].state == "serving"]
-        # The service draws at random, so only one eligible ad keeps the run repeatable.
-        reply = self.service.select(ads=ads, exclude=[*exclude, *set(eligible) - set(eligible[:1])])
-        assert (reply and reply["ad"]) == (eligible[0] if eligible else None)
-        if reply:
-            self.selected(reply)
+    @initialize(is_site=st.sampled_from([1, 1, 1, 0]), labels=st.tuples(LABELS, LABELS, LABELS))
+    def begin(self, is_site, labels):
+        self.select(["a"], [], {})
+        if is_site:
+            self.set_zones(ZONE_NAMES, "adaptive")
+            self.set_separation(["brand", "campaign"])
+            self.set_campaign("x", (0.5, None), "active", None)
+            self.set_campaign("y", (None, 250), "active", None)
+            for name, its_labels, campaign in zip(AD_IDS, labels, "xyy", strict=True):
+                self.label_ad(name, its_labels, campaign)
+            self.fill_pages_in_a_batch([{"zone": zone} for zone in ZONE_NAMES], 3)
 
-    @rule(pages=st.integers(1, 3))
-    def fill_pages_in_a_batch(self, pages):
-        for result in self.service.select_batch(*[{"count": 3}] * pages):
-            # There is a slot for every ad, so only their order is random.
-            slots = sorted(result.get("slots", []), key=lambda slot: slot["ad"])
-            serving = sorted(name for name, ad in self.ads.items() if ad.state == "serving")
-            assert [slot["ad"] for slot in slots] == serving
-            assert result["status"] == ("selected" if serving else "none")
-            for slot in slots:
-                self.selected(slot)
+    @rule(ads=st.lists(ADS, min_size=1), exclude=st.lists(ADS, max_size=1), request=REQUESTS)
+    def select(self, ads, exclude, request):
+        request = {"ads": ads, "exclude": exclude, **request}
+        if self.model.refuses(**request):
+            assert self.service.try_select(**request).status_code == 422
+        else:
+            reply = self.service.select(**request)
+            self.check_page(request, [reply] if reply else [])
 
-    def selected(self, reply):
-        ad = self.ads[reply["ad"]]
-        ad.unanswered += 1
-        ad.deliver(1)
-        self.decisions.append({"id": reply["decision_id"], "ad": ad, "state": "open"})
+    @rule(requests=st.lists(REQUESTS, min_size=1, max_size=3), count=st.sampled_from([3, 2]))
+    def fill_pages_in_a_batch(self, requests, count):
+        requests = [{"count": count, **request} for request in requests]
+        for request, result in zip(requests, self.service.select_batch(*requests), strict=True):
+            if self.model.refuses(**request):
+                assert result["status"] == "invalid"
+            else:
+                assert result["status"] == ("selected" if result.get("slots") else "none")
+                self.check_page(request, result.get("slots", []))
+
+    def check_page(self, request, slots):
+        model = self.model
+        eligible, page = model.eligible(**request), [model.ads[slot["ad"]] for slot in slots]
+        assert not any(model.clash(*pair) for pair in combinations(page, 2))
+        assert len(page) <= request.get("count", 1)
+        for ad in eligible if len(page) < request.get("count", 1) else ():
+            # Pacing may leave out an ad whose campaign has a goal.
+            assert ad.campaign.goal is not None or any(model.clash(ad, other) for other in page)
+        for ad, slot in zip(page, slots, strict=True):
+            assert ad in eligible and ad.state == "serving"
+            self.decisions.append(model.select(ad, request.get("zone"), slot["decision_id"]))
+
+    @rule(back=RECENT, values=st.lists(st.sampled_from([None, 1, 0]), min_size=1, max_size=3))
+    def reward_or_withdraw(self, back, values):
+        decision = self.decisions[-min(back, len(self.decisions))]
+        for value in values:
+            if value is None:
+                response = self.service.try_withdraw(decision.id)
+            else:
+                response = self.service.try_reward(decision.id, value)
+            if decision.ad in self.model.ads.values():
+                assert response.json() == {"status": self.model.answer(decision, value)}
+            else:
+                assert response.status_code == 410
+
+    @rule(name=ADS, value=VALUES)
+    def reward_by_ad(self, name, value):
+        ad = self.model.ads.get(name)
+        assert self.service.try_reward_ad(name, value).status_code == (200 if ad else 404)
+        if ad:
+            self.model.answer(Decision(ad), value)
 
     @rule(name=ADS, cap=st.none() | st.integers(0, 6), in_flight=st.sampled_from([1, 1, 0]))
     def set_terms(self, name, cap, in_flight):
         ends_at = "2999-01-01" if in_flight else "2001-01-01"
         self.service.put(ads=[{"id": name, "max_selections": cap, "ends_at": ends_at}])
-        ad = self.ads.setdefault(name, ModelAd())
+        ad = self.model.ad(name)
         if ad.used is None and cap is not None:
             ad.used = ad.successes + ad.failures + ad.unanswered
         ad.cap, ad.in_flight = cap, in_flight
 
-    @rule(back=RECENT, values=st.lists(st.sampled_from([0, 1, None]), min_size=1, max_size=3))
-    def reward_or_withdraw(self, back, values):
-        decision = self.decisions[-min(back, len(self.decisions))]
-        for value in values:
-            if value is None:
-                response = self.service.try_withdraw(decision["id"])
-            else:
-                response = self.service.try_reward(decision["id"], value)
-            if decision["ad"] in self.ads.values():
-                assert response.json() == {"status": self.apply(decision, value)}
-            else:
-                assert response.status_code == 410
+    @rule(name=ADS, paused=st.booleans())
+    def pause_or_resume(self, name, paused):
+        self.service.put_ad(name, status="paused" if paused else "active")
+        self.model.ad(name).paused = paused
 
-    @staticmethod
-    def apply(decision, value):
-        ad = decision["ad"]
-        match decision["state"], value:
-            case "open", None:
-                ad.deliver(-min(ad.unanswered, 1))
-                ad.unanswered = max(ad.unanswered - 1, 0)
-            case (("open" | None) as state, 0 | 1):
-                ad.count(value, answers_a_selection=state == "open")
-            case 0, 1:
-                ad.failures -= 1
-                ad.successes += 1
-            case _:
-                return "duplicate"
-        decision["state"] = value
-        return "recorded"
+    @rule(name=ADS, labels=LABELS, campaign=CAMPAIGNS | st.none())
+    def label_ad(self, name, labels, campaign):
+        model, is_known = self.model, campaign in {None, *self.model.campaigns}
+        response = self.service.try_put_ad(name, labels=labels or None, campaign=campaign)
+        assert response.status_code == (200 if is_known else 422)
+        if is_known:
+            ad = model.ad(name)
+            ad.labels, ad.campaign = labels, model.campaigns.get(campaign, Campaign(None))
+            model.known_labels.update(labels, ["campaign"] if campaign else [])
 
-    @rule(ad=ADS, value=VALUES)
-    def reward_by_ad(self, ad, value):
-        assert self.service.try_reward_ad(ad, value).status_code == (200 if ad in self.ads else 404)
-        if ad in self.ads:
-            self.ads[ad].count(value, answers_a_selection=True)
+    @rule(name=ADS)
+    def delete_ad(self, name):
+        response = self.service.http.delete(self.service.ad_path(name))
+        assert response.status_code == (204 if self.model.ads.pop(name, None) else 404)
 
-    @rule(ad=ADS, paused=st.booleans())
-    def pause_or_resume(self, ad, paused):
-        self.service.put_ad(ad, status="paused" if paused else "active")
-        self.ads.setdefault(ad, ModelAd()).paused = paused
+    @rule(
+        zones=st.lists(st.sampled_from(ZONE_NAMES)),
+        policy=st.sampled_from(["thompson", "adaptive"]),
+    )
+    def set_zones(self, zones, policy):
+        self.service.put(zones=zones, policy=policy)
+        self.model.zones = zones
+        self.model.known_zones.update(zones)
 
-    @rule(ad=ADS)
-    def delete_ad(self, ad):
-        response = self.service.http.delete(self.service.ad_path(ad))
-        assert response.status_code == (204 if self.ads.pop(ad, None) else 404)
+    @rule(keys=st.lists(KEYS, max_size=2))
+    def set_separation(self, keys):
+        self.service.put(separate_by=keys)
+        self.model.separate_by = keys
 
-    @precondition(lambda self: len(self.decisions) > 2)
+    @rule(
+        name=CAMPAIGNS,
+        prices=PRICES,
+        status=st.sampled_from(["active", "active", "paused"]),
+        room=st.none() | st.integers(0, 2),
+    )
+    def set_campaign(self, name, prices, status, room):
+        campaign = self.model.campaigns.setdefault(name, Campaign(name))
+        goal = None if room is None else campaign.delivered + room
+        terms = {"cpc": prices[0], "cpm": prices[1], "status": status, "goal": goal}
+        ends_at = str(self.today + timedelta(1))
+        self.service.put(campaigns=[{"id": name, "ends_at": ends_at, **terms}])
+        vars(campaign).update(terms)
+
+    @rule(name=CAMPAIGNS, frees_its_ads=st.booleans())
+    def delete_campaign(self, name, frees_its_ads):
+        ads = [ad for ad in self.model.ads.values() if ad.campaign.id == name]
+        while ads and frees_its_ads:
+            self.label_ad(ads[-1].id, ads.pop().labels, None)
+        response = self.service.http.delete(f"{self.service.path}/campaigns", params={"id": name})
+        expected = 409 if ads else 204 if self.model.campaigns.pop(name, None) else 404
+        assert response.status_code == expected
+
+    @precondition(lambda self: self.steps > 10)
     @rule(keep_ads=st.booleans())
     def reset_or_recreate(self, keep_ads):
-        old, self.ads = self.ads, {}
         if keep_ads:
             self.service.reset()
-            for name, ad in old.items():
-                self.ads[name] = kept = copy(ad)
-                kept.successes = kept.failures = kept.unanswered = 0
+            self.model.reset()
         else:
             self.service.delete()
-            self.service.put()
+            self.create()
 
     @invariant()
     def counts_agree(self):
         reply = self.service.get()
-        fields = ("state", "delivered", "successes", "failures", "unanswered")
+        fields = ("state", "delivered", "labels", "successes", "failures", "unanswered")
         assert {ad["id"]: [ad[field] for field in fields] for ad in reply["ads"]} == {
-            name: [getattr(ad, field) for field in fields] for name, ad in self.ads.items()
+            name: [getattr(ad, field) for field in fields] for name, ad in self.model.ads.items()
         }
         for name, total in reply["totals"].items():
             assert total == sum(ad[name] for ad in reply["ads"])
+
+    @invariant()
+    def accounts_agree(self):
+        listed = self.service.campaigns().values()
+        assert {it["id"]: (it["delivered"], it["spend"], it["spend_today"]) for it in listed} == {
+            it.id: (it.delivered, it.spend, it.spend) for it in self.model.campaigns.values()
+        }
+
+    @invariant()
+    def the_next_split_of_the_report_agrees(self):
+        self.steps += 1
+        by = SPLITS[self.steps % len(SPLITS)]
+        rows = self.service.report(by=",".join(by))
+        found = {tuple(map(row.get, by)): [row[each] for each in MEASURES] for row in rows}
+        assert len(found) == len(rows) and found == self.model.report(by, str(self.today))
 
 
 def test_counts_always_agree_with_the_model(http):
     seeded = settings(
         max_examples=20,
-        stateful_step_count=30,
+        stateful_step_count=40,
         derandomize=True,
         database=None,
         deadline=None,

@@ -1,9 +1,12 @@
 """Short versions of `python -m benchmarks.faults` and `python -m benchmarks.soak`."""
 
+from itertools import product
+
 import pytest
 
 from benchmarks import soak
 from benchmarks.faults import kills
+from benchmarks.faults.terms import CAMPAIGNS, ZONES
 from harness.shifted_redis import find_libfaketime
 
 
@@ -15,6 +18,8 @@ def test_counts_and_reports_equal_the_callers_log_after_kill_9s(needs_redis, tmp
     # The run met all that it is meant to.
     assert diary.dates("home") == diary.dates("article") == ["2024-04-06", "2024-04-07"]
     assert first.books.degraded > 0 and first.books.retried_rewards > 0 and diary.withdrawn > 0
+    earning = {(line.zone, line.campaign) for line, sums in diary.ledger.items() if sums.revenue}
+    assert earning == set(product([*ZONES, None], [*CAMPAIGNS, None]))
     assert second.late_rewards > second.erased_rewards > 0
 
 
