@@ -30,6 +30,7 @@ def count(evidence, rows, slots, what):
 class Placement:
     def __init__(self, ads, seed=1, memory=b"", **settings):
         self.rng = np.random.default_rng(seed)
+        settings.setdefault("known_zones", settings.get("zones", ()))
         self.model = Adaptive(PlacementSettings("adaptive", **settings), memory)
         self.evidence = Evidence(self.model.settings.unanswered == "miss")
         self.events, self.new_values, self.now_ms = [], [], 1_800_000_000_000
@@ -58,9 +59,10 @@ class Placement:
         self.events, self.new_values = [], []
         return self
 
-    def posterior(self, rows=None, context=None, bids=None):
+    def posterior(self, rows=None, context=None, bids=None, zone=0):
         codes = self.model.encode(context or {}).codes
-        return self.model.posterior(self.evidence, self.rows if rows is None else rows, codes, bids)
+        rows = self.rows if rows is None else rows
+        return self.model.posterior(self.evidence, rows, codes, bids, zone)
 
     def belief(self):
         return self.model.belief(self.evidence, self.rows)
@@ -74,7 +76,7 @@ class Placement:
         chosen = self.choose(4000, None, context, bids)
         return np.bincount(chosen, minlength=self.evidence.rows) / len(chosen)
 
-    def show(self, rows, context=None, slot=0):
+    def show(self, rows, context=None, slot=0, zone=0):
         """Counts these selections, and returns their events."""
         audience = self.model.encode(context or {})
         self.new_values += audience.new_values * len(rows)
@@ -82,7 +84,7 @@ class Placement:
         events["number"] = self.evidence.counts(rows).number
         events["time_ms"] = self.now_ms + np.arange(len(rows))
         events["codes"][:, : len(audience.codes)] = audience.codes
-        events["slot"], events["selections"] = slot, 1
+        events["slot"], events["zone"], events["selections"] = slot, zone, 1
         self.now_ms += len(rows)
         count(self.evidence, rows, np.full(len(rows), slot), SELECTIONS)
         self.events.append(events)
@@ -93,7 +95,8 @@ class Placement:
         events["selections"], events["successes"] = 0, 1
         count(self.evidence, rows, events["slot"].astype(np.intp), CLICKS)
         if by_ad:
-            events["slot"], events["codes"], events["time_ms"] = NO_SLOT, 0, self.now_ms
+            events["slot"], events["time_ms"] = NO_SLOT, self.now_ms
+            events["codes"], events["zone"] = 0, 0
             self._count_by_ad(rows)
         self.events.append(events)
 

@@ -151,8 +151,8 @@ def test_unanswered_selections_can_be_ignored():
         answers["selections"], answers["successes"][5:30] = 0, 1
         answers["failures"] = 1 - answers["successes"]
         placement.events.append(answers)
-        placement.evidence.set_counts(0, np.array([100, 5, 5, 0, 0]) * round_)
-        placement.evidence.set_counts(1, np.array([100, 20, 80, 0, 0]) * round_)
+        placement.evidence.set_counts(0, [n * round_ for n in (100, 5, 5, 0, 0)])
+        placement.evidence.set_counts(1, [n * round_ for n in (100, 20, 80, 0, 0)])
         placement.review()
     assert placement.belief().mean() == pytest.approx([0.5, 0.2], rel=0.05)
 
@@ -216,7 +216,7 @@ def test_a_released_memory_carries_over_what_was_forgotten_and_kept():
         placement.review()
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:5], lambda b: b[:-8], lambda b: b"\4" + b[1:]])
+@pytest.mark.parametrize("damage", [lambda b: b[:5], lambda b: b[:-8], lambda b: b"\5" + b[1:]])
 def test_a_damaged_memory_is_refused(settled, damage):
     for memory in (settled.model.memory(), RELEASED_MEMORY):
         with pytest.raises(ValueError):
@@ -230,17 +230,22 @@ AD = st.tuples(
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=50, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
-@given(st.lists(st.lists(AD, min_size=1, max_size=4), min_size=2, max_size=7), st.booleans())
-def test_draws_and_beliefs_stay_valid_whatever_the_counts_do(history, with_context):
-    placement = Placement(0, context=("a", "b") * with_context)
+@settings(max_examples=60, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
+@given(
+    st.lists(st.lists(AD, min_size=1, max_size=4), min_size=2, max_size=7),
+    st.booleans(),
+    st.booleans(),
+)
+def test_draws_and_beliefs_stay_valid_whatever_the_counts_do(history, with_context, is_site):
+    placement = Placement(0, context=("a", "b") * with_context, zones=("z",) * is_site)
     for ads in history:
         for row, (generation, successes, misses, *prior) in enumerate(ads):
             placement.evidence.clear(row) if row < placement.evidence.rows else None
-            placement.evidence.set_ad(row, generation and generation * 10 + row, *prior)
+            labels = {"all": "alike", "some": str(misses)} if is_site and generation else {}
+            placement.evidence.set_ad(row, generation and generation * 10 + row, *prior, labels)
             placement.evidence.set_counts(row, (successes + misses, successes, 0, 1, 0))
         context = {"a": str(len(ads)), "b": "b"}
-        placement.show(placement.rows, context, slot=len(ads) % 2 * with_context)
+        placement.show(placement.rows, context, slot=len(ads) % 2 * with_context, zone=is_site)
         for _ in ("stale", "reviewed"):
             location, scale = placement.posterior(context=context)
             factors = placement.model.slot_factors(placement.evidence)

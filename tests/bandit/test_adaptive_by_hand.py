@@ -11,7 +11,7 @@ from adpick.bandit.adaptive.changes import log_likelihood
 from adpick.bandit.adaptive.exploration import add_bonus
 from adpick.bandit.adaptive.levels import fit_levels
 from adpick.bandit.adaptive.periods import Periods
-from adpick.bandit.adaptive.pool import Pool, fit_pool
+from adpick.bandit.adaptive.pool import fit_pool
 from adpick.bandit.adaptive.variances import estimate_spread
 from tests.bandit.placement import Placement
 
@@ -78,8 +78,8 @@ def test_a_change_is_weighed_by_negative_binomials():
 
 def test_the_bonus_adds_clicks():
     # The horizon and the boldness make it two standard deviations.
-    pool, clicks, misses = Pool(1e-9, 99e-9), np.array([100.0]), np.array([9900.0])
-    shapes = add_bonus(clicks, misses, pool, horizon=100 * (math.e - 1), boldness=2)
+    prior, clicks, misses = np.zeros((2, 1)), np.array([100.0]), np.array([9900.0])
+    shapes = add_bonus(clicks, misses, prior, horizon=10_000 * (math.e - 1), boldness=2)
     assert shapes[:2, 0] == pytest.approx([100 + 2 * 10.05 + 2**2, 9900], abs=0.01)
 
 

@@ -1,14 +1,21 @@
 """A placement's counts as arrays, a row an ad: all that a model knows between its reviews."""
 
 import struct
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adpick.bandit.counts import Counts, Floats, Ints
+
+# A label's code is the CRC-32 of its key, followed by that of its value. 0 is no label.
+LabelCodes: TypeAlias = NDArray[np.uint64]
+KEY_SHIFT = 32
+_DIGESTS = 2**61 - 1
 
 # The first columns are an ad's record as it is stored, up to its later slots.
 _SELECTIONS, _SUCCESSES, _FAILURES, _MEAN, _SCATTER, _SUCCESSES_BY_AD, _FAILURES_BY_AD = range(7)
@@ -39,7 +46,10 @@ class Evidence:
         self.selections = 0
         self.successes = 0
         self.unanswered_are_misses = unanswered_are_misses
+        # Changes with any ad's labels, and is the same in every process.
+        self.label_digest = 0
         self._table = np.zeros((0, _COLUMNS))
+        self._labels: LabelCodes = np.zeros((0, 0), np.uint64)
         # By line and slot, from the second slot on: selections, successes and failures. Only the
         # rows that have any get a line. The others share line 0, which stays empty.
         self._later_slots = np.zeros((1, 0, 3))
@@ -62,6 +72,10 @@ class Evidence:
 
     def all_counts(self) -> Counts:
         return self._as_counts(self._table[: self.rows].T)
+
+    def labels(self) -> LabelCodes:
+        """A line for every row."""
+        return self._labels[: self.rows]
 
     def failures(self, rows: Ints) -> Floats:
         return self._table[:, _FAILURES][rows]
@@ -90,8 +104,16 @@ class Evidence:
         """For another thread to read."""
         return deepcopy(self)
 
-    def set_ad(self, row: int, number: int, prior_successes: float, prior_failures: float) -> None:
+    def set_ad(
+        self,
+        row: int,
+        number: int,
+        prior_successes: float,
+        prior_failures: float,
+        labels: Mapping[str, str] = {},
+    ) -> None:
         self._reach(row)
+        self._set_labels(row, number, labels)
         self._table[row, _NUMBER:] = number, prior_successes, prior_failures
 
     def set_counts(self, row: int, record: Sequence[float]) -> None:
@@ -118,6 +140,7 @@ class Evidence:
 
     def clear(self, row: int) -> None:
         self.set_counts(row, (0, 0, 0, 0, 0))
+        self._set_labels(row, 0, {})
         self._table[row] = self._later_slots[self._line_of[row]] = 0
 
     def _as_counts(self, column: Floats) -> Counts:
@@ -125,6 +148,16 @@ class Evidence:
         misses = unrewarded if self.unanswered_are_misses else column[_FAILURES]
         rest = column[_PRIOR_SUCCESSES], column[_PRIOR_FAILURES], column[_MEAN], column[_SCATTER]
         return Counts(column[_NUMBER], column[_SUCCESSES], misses, unrewarded - misses, *rest)
+
+    def _set_labels(self, row: int, number: int, labels: Mapping[str, str]) -> None:
+        """Must run before the row takes its new number."""
+        if (lacking := len(labels) - self._labels.shape[1]) > 0:
+            self._labels = np.pad(self._labels, ((0, 0), (0, lacking)))
+        if old := self._labels[row].tolist():
+            new = [_crc(key) << KEY_SHIFT | _crc(value) for key, value in labels.items()]
+            self._labels[row] = new + [0] * (len(old) - len(new))
+            change = number * sum(new) - int(self._table[row, _NUMBER]) * sum(old)
+            self.label_digest = (self.label_digest + change) % _DIGESTS
 
     def _later(self, rows: Ints) -> Floats:
         return self._later_slots.take(self._line_of.take(rows), axis=0)
@@ -143,4 +176,9 @@ class Evidence:
         if row >= len(self._table):
             spare = row + row // 16 + 8 - len(self._table)
             self._table = np.pad(self._table, ((0, spare), (0, 0)))
+            self._labels = np.pad(self._labels, ((0, spare), (0, 0)))
             self._line_of = np.pad(self._line_of, (0, spare))
+
+
+def _crc(text: str) -> int:
+    return zlib.crc32(text.encode())

@@ -20,7 +20,12 @@ class Gaussian(Model):
     takes_amounts = True
 
     def posterior(
-        self, evidence: Evidence, rows: Ints, codes: tuple[int, ...], bids: Floats | None
+        self,
+        evidence: Evidence,
+        rows: Ints,
+        codes: tuple[int, ...],
+        bids: Floats | None,
+        zone: int = 0,
     ) -> Posterior:
         return to_draw_from(evidence.counts(rows), self.settings.noise_sd, bids)
 

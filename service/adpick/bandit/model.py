@@ -43,11 +43,17 @@ class Model(ABC):
 
     @abstractmethod
     def posterior(
-        self, evidence: Evidence, rows: Ints, codes: tuple[int, ...], bids: Floats | None
+        self,
+        evidence: Evidence,
+        rows: Ints,
+        codes: tuple[int, ...],
+        bids: Floats | None,
+        zone: int = 0,
     ) -> Posterior:
         """What to draw from for these candidates: their rates in the first slot.
 
         The caller multiplies the draws by `bids`, whose highest is 1. None means equal bids.
+        `zone` is a number from `PlacementSettings.zone_number`.
         """
 
     def belief(self, evidence: Evidence, rows: Ints) -> Posterior:
@@ -58,9 +64,13 @@ class Model(ABC):
         """Attributes that the settings do not name are passed over."""
         return NOBODY
 
-    def slot_factors(self, evidence: Evidence) -> Floats:
+    def slot_factors(self, evidence: Evidence, zone: int = 0) -> Floats:
         """How much each slot seen so far is clicked, over the first. Called for every page."""
         return np.ones(1)
+
+    def slot_clicks(self, zone: int) -> Floats | None:
+        """By slot, the clicks behind the zone's own factors. None where it has the placement's."""
+        return None
 
     def describe_context(self, evidence: Evidence, rows: Ints) -> list["AttributeSummary"]:
         """Leading ads come from `rows`. Runs on another thread."""

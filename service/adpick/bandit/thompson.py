@@ -33,7 +33,12 @@ class Thompson(Model):
         self._surplus = self._factors[1:] - 1
 
     def posterior(
-        self, evidence: Evidence, rows: Ints, codes: tuple[int, ...], bids: Floats | None
+        self,
+        evidence: Evidence,
+        rows: Ints,
+        codes: tuple[int, ...],
+        bids: Floats | None,
+        zone: int = 0,
     ) -> Beta:
         return _corrected(evidence, rows, self._surplus)
 
@@ -49,7 +54,7 @@ class Thompson(Model):
         kept = np.maximum(1 / widening, 1 / np.minimum(alpha, beta))
         return Beta(alpha * kept, beta * kept)
 
-    def slot_factors(self, evidence: Evidence) -> Floats:
+    def slot_factors(self, evidence: Evidence, zone: int = 0) -> Floats:
         if evidence.slots == 1:
             return np.ones(1)
         return fit_slots(evidence).factors if self.review_due(evidence) else self._factors

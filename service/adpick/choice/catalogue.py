@@ -99,7 +99,7 @@ class Catalogue:
             self.serving.pop(ad.id, None)
             self.min_shares.pop(namesake, None)
             self._table[_SERVING, namesake] = 0
-        self.evidence.set_ad(row, ad.number, ad.prior_successes, ad.prior_failures)
+        self.evidence.set_ad(row, ad.number, ad.prior_successes, ad.prior_failures, ad.all_labels)
 
         column = self._table[:, row]
         if ad.starts_at:

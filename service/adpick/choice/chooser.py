@@ -130,7 +130,8 @@ class Chooser:
         if self._ranked_for != (model, catalogue.evidence.slots):
             self._ranked_for, self._ranks = (model, catalogue.evidence.slots), {}
         if places > 1 and key not in self._ranks:
-            self._ranks[key] = slot_ranks(model.slot_factors(catalogue.evidence), places)
+            factors = model.slot_factors(catalogue.evidence, member.zone)
+            self._ranks[key] = slot_ranks(factors, places)
         keys = settings.separate_by if places > 1 else ()
         return SlateRules(
             catalogue.min_shares,
@@ -155,7 +156,7 @@ def _waterfall(
 ) -> Waterfall:
     """Each tier gets the slots that those before it leave."""
     members = bucket.members
-    slots, codes = members[0].query.slots, members[0].audience.codes
+    slots, codes, zone = members[0].query.slots, members[0].audience.codes, members[0].zone
     if eligibility.is_separated(catalogue, members[0].query):
         # Any number of the best may clash, so all are ranked.
         slots = len(candidates.rows)
@@ -165,7 +166,7 @@ def _waterfall(
         if candidates.tiers:
             absent = [eligibility.in_tier(catalogue, ads, rows) for rows in left_out]
         if places := min(slots, len(ads.rows) - (len(absent[0]) if absent else 0)):
-            posterior = model.posterior(catalogue.evidence, ads.rows, codes, ads.bids)
+            posterior = model.posterior(catalogue.evidence, ads.rows, codes, ads.bids, zone)
             tiers.append(Tier(ads.rows, ads.bids, posterior, len(members), places, absent))
             slots -= places
     return Waterfall(candidates.rows, left_out, tiers)

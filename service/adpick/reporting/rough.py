@@ -17,12 +17,15 @@ _FEWEST_CLICKS = 100
 _MANY_SELECTIONS = 80_000
 
 
-def rough_slots(model: Model, evidence: Evidence) -> list[bool]:
+def rough_slots(model: Model, evidence: Evidence, zone: int = 0) -> list[bool]:
     """For each of the model's factors. The first slot's is 1 by definition."""
-    slots = len(model.slot_factors(evidence))
+    slots = len(model.slot_factors(evidence, zone))
     errors = np.sqrt(fit_slots(evidence).covariance.diagonal()).tolist() if slots > 1 else []
     # A fit that had no clicks gives standard errors of 0.
     known = {slot for slot, error in enumerate(errors) if 0 < error <= _MOST_SLOT_ERROR}
+    if (clicks := model.slot_clicks(zone)) is not None:
+        variances = 1.0 / (clicks + 1e-9)
+        known &= set(np.flatnonzero(variances + variances[0] <= _MOST_SLOT_ERROR**2).tolist())
     is_skewed = evidence.successes_by_ad().sum() > _MOST_BY_AD * evidence.successes
     if is_skewed or model.is_stale(evidence):
         known.clear()

@@ -84,12 +84,12 @@ class Statistics:
 
     def describe(self, listing: Listing, zone_name: str | None = None) -> dict[str, Any]:
         snapshot, matching = self.snapshot, self._matching(listing)
-        snapshot.head.settings.zone_number(zone_name)
-        factors = snapshot.model.slot_factors(snapshot.catalogue.evidence)
+        zone = snapshot.head.settings.zone_number(zone_name)
+        factors = snapshot.model.slot_factors(snapshot.catalogue.evidence, zone)
         return describe_placement(snapshot.summary) | {
             "started": snapshot.head.started_ms // 1000,
             "slot_factors": factors.tolist(),
-            "slot_factors_rough": rough_slots(snapshot.model, snapshot.catalogue.evidence),
+            "slot_factors_rough": rough_slots(snapshot.model, snapshot.catalogue.evidence, zone),
             "matching": len(matching),
             "ads": self.rows(matching[listing.offset : listing.offset + listing.limit]),
         }

@@ -1,13 +1,17 @@
-"""Summing, resizing and sampling arrays."""
+"""Summing, resizing and sampling arrays, and solving for one."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse.linalg import LinearOperator, cg
 
 from adpick.bandit.counts import Floats, Ints
 
 Array = TypeVar("Array", bound=NDArray[Any])
+
+_MOST_SOLVER_STEPS = 30
 
 
 def sum_by(groups: Ints, weights: Floats, length: int = 0) -> Floats:
@@ -25,6 +29,25 @@ def resized(table: Array, columns: int) -> Array:
         return cast(Array, table[..., :columns])
     blank = np.zeros((*table.shape[:-1], columns - table.shape[-1]), table.dtype)
     return cast(Array, np.concatenate((table, blank), axis=-1))
+
+
+def moved(table: Array, sources: Ints) -> Array:
+    """The table's columns `sources`, where -1 is a blank one."""
+    return cast(Array, resized(table, table.shape[-1] + 1).take(sources, -1))
+
+
+def solve(
+    times: Callable[[Floats], Floats], diagonal: Floats, target: Floats, tolerance: float
+) -> Floats:
+    """The x for which `times(x)` is `target`: conjugate gradients, with Jacobi's preconditioner."""
+    scales = 1.0 / np.sqrt(diagonal)
+
+    def times_scaled(scaled: Floats) -> Floats:
+        return (times(scaled.reshape(scales.shape) * scales) * scales).ravel()
+
+    matrix = LinearOperator((scales.size,) * 2, times_scaled, dtype=np.float64)
+    scaled, _ = cg(matrix, (target * scales).ravel(), rtol=tolerance, maxiter=_MOST_SOLVER_STEPS)
+    return np.asarray(scaled.reshape(scales.shape) * scales)
 
 
 def sample(sizes: Floats, count: int) -> tuple[Ints, float]:

@@ -54,9 +54,12 @@ class Cells:
         differs = (self.features[:, 1:] != self.features[:, :-1]).any(axis=0)
         return np.append(True, differs | (self.rows[1:] != self.rows[:-1]) | (by[1:] != by[:-1]))
 
-    def keep_rows(self, kept: Bools) -> None:
-        if len(self) and not (mask := np.append(kept, False).take(self.rows, mode="clip")).all():
-            self._take(np.flatnonzero(mask))
+    def move_rows(self, sources: Ints) -> None:
+        targets = np.full(max(sources.max(initial=0), self.rows.max(initial=0)) + 2, -1)
+        targets[sources] = np.arange(len(sources))
+        self.rows = targets.take(self.rows)
+        if (self.rows < 0).any():
+            self._take(np.flatnonzero(self.rows >= 0))
 
     def thin(self, room: int) -> None:
         """Keeps a weighted sample, which favours clicks, and whatever an ad has little of."""

@@ -24,6 +24,10 @@ FORMER_WEIGHT = 0.1
 # deviation. A pair's is half of this.
 NO_EFFECT_ODDS = 0.2
 AFFINITY_SD = 0.3
+# The median standard deviation of what an ad's labels together add to its intercept, and to an
+# affinity.
+LABEL_SD = 0.3
+LABEL_AFFINITY_SD = 0.15
 # The most that what a value adds for all ads may vary. Otherwise one ad's strong tastes could pass
 # for everyone's, and no other ad would be tried where that one fails.
 MOST_SHARED_VARIANCE = 1.0

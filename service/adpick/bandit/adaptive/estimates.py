@@ -33,16 +33,19 @@ class Estimates:
     miss_weights: Floats = field(default_factory=lambda: np.ones(1))
 
 
-def estimate(periods: Periods, fit: Fit, verdict: Verdict, offsets: Floats) -> Estimates:
+def estimate(
+    periods: Periods, fit: Fit, priors: Floats, verdict: Verdict, offsets: Floats
+) -> Estimates:
+    """`priors` has each ad's prior clicks and misses."""
     pool, ads = fit.pool, len(periods.numbers)
-    odds = np.exp(fit.intercepts[:ads] - fit.worn + verdict.shifts)
+    odds = np.exp(fit.intercepts_under(priors) - fit.worn + verdict.shifts)
     variances = verdict.variances + fit.level_variances(np.eye(len(fit.levels))[fit.present])
-    believed = resized(fit.evidence[:, :ads], ads + 1) + np.array(pool)[:, None]
+    believed = resized(fit.evidence[:, :ads], ads + 1) + priors
     believed[1, :-1] = believed[0, :-1] / odds
 
-    horizon, bound = upper_bounds(periods, fit, verdict, odds)
+    horizon, bound = upper_bounds(periods, fit, priors, verdict, odds)
 
-    weights, trials = np.exp(offsets[-1] + fit.worn), periods.table[1, -1]
+    weights, trials = np.exp((offsets[-1] + fit.worn).clip(max=50.0)), periods.table[1, -1]
     usual = (trials @ weights + 1e-9) / (trials.sum() + 1e-9)
     return Estimates(
         pool=pool,

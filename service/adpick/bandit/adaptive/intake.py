@@ -1,15 +1,21 @@
 """Adds a journal to the tables of evidence. Nothing here depends on what the model believes."""
 
+from collections import Counter
+
 import numpy as np
 
+from adpick.bandit.adaptive.arrays import resized
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.periods import PRIORS
+from adpick.bandit.adaptive.vocabulary import ZONE
 from adpick.bandit.counts import Floats
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import NO_SLOT, Journal
 
 # A change of `unanswered` that moves the trials by less than this share keeps the evidence.
 _MOST_RECOUNTED = 0.1
+# How many deleted ads are remembered for what they say of their labels.
+_FEWEST_DELETED, _DELETED_AN_AD, _MOST_DELETED = 100, 2, 1000
 
 
 def follow(memory: Memory, names: tuple[str, ...], evidence: Evidence) -> Memory:
@@ -18,10 +24,7 @@ def follow(memory: Memory, names: tuple[str, ...], evidence: Evidence) -> Memory
         trials, _ = memory.periods.totals()
         if abs(_totals(evidence)[1].sum() - trials) > _MOST_RECOUNTED * trials:
             memory = Memory.knowing_only(memory.vocabulary)
-    same = memory.periods.align(evidence.all_counts().number)
-    memory.cells.keep_rows(same)
-    for term in memory.terms:
-        term.keep_rows(same)
+    _follow_ads(memory, evidence)
     slots, *codes = memory.cells.features
     known = dict(zip(memory.vocabulary.names, codes, strict=True))
     memory.cells.features = np.array([slots, *(known.get(name, 0 * slots) for name in names)])
@@ -29,30 +32,53 @@ def follow(memory: Memory, names: tuple[str, ...], evidence: Evidence) -> Memory
     return memory
 
 
-def take_in(memory: Memory, evidence: Evidence, journal: Journal) -> None:
-    """There must be an ad."""
+def _follow_ads(memory: Memory, evidence: Evidence) -> None:
+    """The latest deleted ads that had labels keep their evidence, in rows after the others."""
+    periods, numbers = memory.periods, evidence.all_counts().number
+    same = (resized(periods.numbers, len(numbers)) == numbers) & (numbers != 0)
+    labels = resized(memory.labels.codes.T, len(periods.numbers))
+    is_kept = labels.any(axis=0) & (periods.counted[1] > 0) & ~resized(same, len(periods.numbers))
+    deleted = np.flatnonzero(is_kept)
+    room = min(max(_DELETED_AN_AD * len(numbers), _FEWEST_DELETED), _MOST_DELETED)
+    deleted = deleted[np.argsort(periods.numbers[deleted] != 0, kind="stable")][-room:]
+
+    sources = np.append(np.where(same, np.arange(len(numbers)), -1), deleted)
+    periods.move_rows(sources, resized(numbers, len(sources)))
+    memory.cells.move_rows(sources)
+    for term in memory.terms:
+        term.move_rows(sources)
+    parts = evidence.labels(), labels.T[deleted]
+    width = max(part.shape[1] for part in parts)
+    memory.labels.codes = np.vstack([resized(part, width) for part in parts])
+
+
+def take_in(memory: Memory, evidence: Evidence, journal: Journal, zones: tuple[str, ...]) -> None:
+    """There must be a row. `zones` has the names for the events' numbers."""
     periods, vocabulary, counts = memory.periods, memory.vocabulary, evidence.all_counts()
     priors = np.array((counts.prior_successes, counts.prior_successes + counts.prior_failures))
-    periods.table[:, PRIORS] = priors * (counts.number != 0)
-    is_first = not periods.counted.any()
-    _add_events(memory, evidence, journal)
+    periods.table[:, PRIORS, : evidence.rows] = priors * (counts.number != 0)
+    is_first, last_code = not periods.counted.any(), vocabulary.last_code
+    _add_events(memory, evidence, journal, zones)
     if not journal.has_more:
         if is_first:
             _add_earlier_counts(memory, evidence)
         # The counts have the last word, since events can be lost.
-        lacking = np.maximum(_totals(evidence) - periods.counted, 0.0)
+        lacking = np.maximum(
+            resized(_totals(evidence), len(periods.numbers)) - periods.counted, 0.0
+        )
         periods.table[:, PRIORS + 1 if is_first else -1] += lacking
         periods.counted += lacking
 
-    last_code = vocabulary.last_code
-    vocabulary.admit(journal.new_values, evidence.rows)
+    vocabulary.admit(Counter(journal.new_values), len(periods.numbers))
     if vocabulary.last_code != last_code:
         # A code that was given up may come round again, for another value.
         for attribute, line in zip(vocabulary.attributes, memory.cells.features[1:], strict=True):
             line[:] = attribute.codes[attribute.indexes(line)]
 
 
-def _add_events(memory: Memory, evidence: Evidence, journal: Journal) -> None:
+def _add_events(
+    memory: Memory, evidence: Evidence, journal: Journal, zones: tuple[str, ...]
+) -> None:
     periods, vocabulary, numbers = memory.periods, memory.vocabulary, memory.periods.numbers
     events, order = journal.events, numbers.argsort()
     wanted = events["number"].astype(float)
@@ -63,6 +89,8 @@ def _add_events(memory: Memory, evidence: Evidence, journal: Journal) -> None:
     trials = selections if evidence.unanswered_are_misses else clicks + events["failures"]
     times, has_slot = events["time_ms"].astype(float), events["slot"] != NO_SLOT
     codes, is_outdated = vocabulary.sort_codes(events["codes"].astype(np.uint16))
+    if ZONE in vocabulary.names:
+        codes[0] = vocabulary.code_zones(events["zone"].astype(np.uint16), zones, len(numbers))
 
     # A click that brings no trial of its own belongs to an earlier one. A reward by ad does not
     # say to which, and one with an outdated code would not find it.

@@ -1,9 +1,11 @@
 """How a memory is stored. The order and the types here are the format; no Python name is.
 
-uint16   the format's version, 3, little-endian as all numbers are
+uint16   the format's version, 4, little-endian as all numbers are
 uint16   0
 uint32   the CRC-32 of the rest
 the rest MessagePack: the nested lists that `encode` writes. An array is [shape, bytes].
+
+Format 3 lacks the last two lists, for labels and for the zones' slots.
 """
 
 import struct
@@ -17,13 +19,14 @@ from numpy.typing import NDArray
 from adpick.bandit.adaptive import older_formats
 from adpick.bandit.adaptive.cells import Cells
 from adpick.bandit.adaptive.estimates import Estimates
+from adpick.bandit.adaptive.labels import Labels
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.periods import Periods
 from adpick.bandit.adaptive.pool import Pool
 from adpick.bandit.adaptive.terms import Term
 from adpick.bandit.adaptive.vocabulary import Attribute, Vocabulary
 
-_VERSION = 3
+_VERSION = 4
 _HEADER = struct.Struct("<HxxI")
 _AS_IS = None
 
@@ -42,6 +45,7 @@ _TERM: _Layout = {
     "importance": _AS_IS,
 }
 _ATTRIBUTE: _Layout = {"name": _AS_IS, "values": _AS_IS, "codes": _KEYS, "traffic": _DOUBLES}
+_LABELS: _Layout = {"codes": ("<u8", np.uint64), "digest": _AS_IS, "variances": _AS_IS}
 _PERIODS: _Layout = {
     "numbers": _DOUBLES,
     "counted": _DOUBLES,
@@ -80,6 +84,8 @@ def encode(memory: Memory) -> bytes:
         [_write(term, _TERM) for term in memory.terms],
         _write(memory.estimates, _ESTIMATES),
         [memory.reviews, memory.reviewed, memory.interval, memory.unanswered_are_misses],
+        _write(memory.labels, _LABELS),
+        _write(memory.zone_slots, _TERM),
     ]
     body = msgspec.msgpack.encode(parts, enc_hook=np.generic.item)
     return _HEADER.pack(_VERSION, zlib.crc32(body)) + body
@@ -92,7 +98,7 @@ def decode(data: bytes) -> Memory:
         if version in older_formats.READERS:
             return older_formats.READERS[version](data)
         body = memoryview(data)[_HEADER.size :]
-        if version != _VERSION or zlib.crc32(body) != checksum:
+        if version not in (3, _VERSION) or zlib.crc32(body) != checksum:
             raise ValueError(f"it is damaged, or its format ({version}) is unknown")
         return _read_parts(*msgspec.msgpack.decode(body))
     except (ValueError, LookupError, TypeError, struct.error) as error:
@@ -100,21 +106,25 @@ def decode(data: bytes) -> Memory:
 
 
 def _read_parts(*parts: Any) -> Memory:
-    periods, cells, attributes, last_code, terms, estimates, progress = parts
+    periods, cells, attributes, last_code, terms, estimates, progress, *site = parts
     reviews, reviewed, interval, unanswered_are_misses = progress
     memory = Memory(
         Periods(**_read(periods, _PERIODS)),
         Cells(**_read(cells, _CELLS)),
         Vocabulary([Attribute(**_read(each, _ATTRIBUTE)) for each in attributes], last_code),
-        [Term(**_read(each, _TERM)) for each in terms],
-        Estimates(**_read(estimates, _ESTIMATES)),
-        reviews,
-        tuple(reviewed),
-        interval,
-        unanswered_are_misses,
+        terms=[Term(**_read(each, _TERM)) for each in terms],
+        estimates=Estimates(**_read(estimates, _ESTIMATES)),
+        reviews=reviews,
+        reviewed=tuple(reviewed),
+        interval=interval,
+        unanswered_are_misses=unanswered_are_misses,
     )
+    if site:
+        labels, zone_slots = site
+        memory.labels = Labels(**_read(labels, _LABELS))
+        memory.zone_slots = Term(**_read(zone_slots, _TERM))
     memory.estimates.pool = Pool(*memory.estimates.pool)
-    for term in memory.terms:
+    for term in (*memory.terms, memory.zone_slots):
         term.names = tuple(term.names)
     return memory
 

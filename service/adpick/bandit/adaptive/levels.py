@@ -52,6 +52,11 @@ class Fit(NamedTuple):
         """By period and row, whether the ad has not changed since."""
         return self.stretches < len(self.worn)
 
+    def intercepts_under(self, priors: Floats) -> Floats:
+        """By row, the intercept with these prior clicks and misses in place of the pool's."""
+        clicks, misses = self.evidence[:, : len(self.worn)] + priors[:, : len(self.worn)]
+        return np.asarray(np.log(clicks / misses))
+
     def level_variances(self, reference: Floats) -> Floats:
         """For each ad, the variance of the levels that it was measured at, less a mix of levels."""
         expected = self.expected * self.is_current

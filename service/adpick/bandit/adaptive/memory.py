@@ -6,6 +6,7 @@ import numpy as np
 
 from adpick.bandit.adaptive.cells import Cells
 from adpick.bandit.adaptive.estimates import Estimates
+from adpick.bandit.adaptive.labels import Labels
 from adpick.bandit.adaptive.periods import Periods
 from adpick.bandit.adaptive.terms import Term
 from adpick.bandit.adaptive.vocabulary import Vocabulary
@@ -17,8 +18,12 @@ class Memory:
     periods: Periods = field(default_factory=Periods)
     cells: Cells = field(default_factory=Cells)
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    labels: Labels = field(default_factory=Labels)
     # The conclusions. The next review starts from these weights, but does not depend on them.
     terms: list[Term] = field(default_factory=list)
+    # What a slot adds in one zone, beside what it adds in all. A key joins the zone's code and the
+    # slot. The first line, which stays 0, is for the first slot and for no zone.
+    zone_slots: Term = field(default_factory=lambda: Term.new((), 0))
     estimates: Estimates = field(default_factory=Estimates)
     # How many reviews there have been, the placement's selections and successes at the last, and
     # how many more selections make the next one due.

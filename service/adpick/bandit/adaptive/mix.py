@@ -9,6 +9,8 @@ import numpy as np
 from scipy import special
 
 from adpick.bandit.adaptive.arrays import resized, sample, sum_by
+from adpick.bandit.adaptive.inheritance import prior_variances
+from adpick.bandit.adaptive.labels import Membership
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.terms import Term, find_lines
 from adpick.bandit.adaptive.vocabulary import RARE, RECENT_SELECTIONS, Attribute
@@ -25,6 +27,7 @@ class Mix:
     def __init__(self, memory: Memory) -> None:
         self._memory, cells, terms = memory, memory.cells, memory.terms
         ads = len(memory.periods.numbers)
+        self._membership = Membership(memory.labels)
         self._first_slot = terms[0].shared[0] if terms else 0.0
         self._terms = terms[1:] if len(cells) else []
         self._shares, self._lines = np.ones(1), np.zeros((len(self._terms), 1), np.intp)
@@ -50,9 +53,11 @@ class Mix:
         """The uncertainty from an ad having been shown in other slots, or to another mix."""
         variances = np.zeros(len(self._memory.periods.numbers) + 1)
         for term, lines in zip(self._terms, self._lines, strict=True):
-            variances[:-1] += _variances(term, sum_by(lines, self._shares, len(term.keys)))
+            variances[:-1] += _variances(
+                term, sum_by(lines, self._shares, len(term.keys)), self._membership
+            )
         if self._memory.terms and len((slots := self._memory.terms[0]).keys) > 1:
-            variances[:-1] += _variances(slots, np.eye(len(slots.keys))[0])
+            variances[:-1] += _variances(slots, np.eye(len(slots.keys))[0], self._membership)
         return variances[columns]
 
     def describe(self, rows: Ints, columns: Ints, intercepts: Floats) -> list[AttributeSummary]:
@@ -108,11 +113,11 @@ def _effects(term: Term, lines: Ints, columns: Ints) -> Floats:
     return term.shared[lines, None] + affinities.take(columns, 1)
 
 
-def _variances(term: Term, shares: Floats) -> Floats:
-    information = term.information.astype(float)
+def _variances(term: Term, shares: Floats, membership: Membership) -> Floats:
+    information, (priors, _) = term.information.astype(float), prior_variances(term, membership)
     own_shares = information / (information.sum(axis=0) + 1e-9)
-    damping = 1.0 / (1.0 + term.variance * information)
+    damping = 1.0 / (1.0 + priors * information)
     of_shared = (damping * information * (1.0 - own_shares)).sum(axis=1, keepdims=True)
-    variances = damping * (term.variance + damping / (of_shared + 1.0 / term.shared_variance))
+    variances = damping * (priors + damping / (of_shared + 1.0 / term.shared_variance))
     variances *= (shares[:, None] - own_shares) ** 2 * own_shares.any(axis=0)
     return np.asarray(variances.sum(axis=0))

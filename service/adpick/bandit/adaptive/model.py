@@ -12,13 +12,14 @@ import numpy as np
 from scipy import special
 
 from adpick.bandit.adaptive import constants, layout
-from adpick.bandit.adaptive.arrays import resized
+from adpick.bandit.adaptive.arrays import resized, sum_by
 from adpick.bandit.adaptive.audiences import Audiences
 from adpick.bandit.adaptive.logit_normal import LogitNormal
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.mix import Mix
 from adpick.bandit.adaptive.periods import PRIORS
 from adpick.bandit.adaptive.review import review
+from adpick.bandit.adaptive.vocabulary import ZONE, attribute_names
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import Journal
@@ -49,20 +50,21 @@ class Adaptive(Model):
             memory = layout.decode(memory) if memory else Memory()
         self._memory = memory
         periods, estimates = memory.periods, memory.estimates
-        is_current = set(memory.vocabulary.names) == set(settings.context)
+        is_current = set(memory.vocabulary.names) == set(attribute_names(settings))
         is_current &= memory.unanswered_are_misses == (settings.unanswered == "miss")
         self._interval = memory.interval if is_current else 0.0
         # Clicks that come long after their selections make a review due too.
         selections, successes = memory.reviewed
         usual = self._interval * successes / max(selections, 1)
         self._click_interval = 2.0 * usual + _FEWEST_CLICKS
-        self._audiences = Audiences(memory, settings.context)
+        self._audiences = Audiences(memory, settings)
         clicks, trials = resized(periods.counted + periods.table[:, PRIORS], len(estimates.bonuses))
         # What the live counts stood at, in the estimates' terms.
         self._seen = np.array((clicks, (trials - clicks) * estimates.miss_weights))
         # No row's number matches these: a row with no ad, and every row beyond the last.
         self._numbers = np.append(np.where(periods.numbers, periods.numbers, -1.0), -1.0)
         self._slot_effects = memory.terms[0].shared if memory.terms else np.zeros(1)
+        self._factors: dict[int, Floats] = {}
         # By column, all that a request reads, in the order of the slices above.
         self._table = np.array(
             (
@@ -76,7 +78,12 @@ class Adaptive(Model):
         )
 
     def posterior(
-        self, evidence: Evidence, rows: Ints, codes: tuple[int, ...], bids: Floats | None
+        self,
+        evidence: Evidence,
+        rows: Ints,
+        codes: tuple[int, ...],
+        bids: Floats | None,
+        zone: int = 0,
     ) -> LogitNormal:
         outcomes = evidence.outcomes(rows)
         columns = self._columns(rows, outcomes[2])
@@ -91,7 +98,7 @@ class Adaptive(Model):
         location, variance = np.log(shapes[0] / shapes[1]), _WIDTHS.dot(np.reciprocal(shapes))
         effects = table[_EFFECTS]
         if self._audiences:
-            of_audience = self._audiences.look_up(codes, columns)
+            of_audience = self._audiences.look_up(zone, codes, columns)
             effects += of_audience
             variance += constants.AFFINITY_WIDTH**2 * of_audience[1]
         # The bonuses are standard deviations, so their squares add.
@@ -108,22 +115,39 @@ class Adaptive(Model):
     def describe_context(self, evidence: Evidence, rows: Ints) -> list[AttributeSummary]:
         columns, intercepts, _ = self._intercepts(evidence, rows)
         learnt = {each.name: each for each in self._mix.describe(rows, columns, intercepts)}
-        return [learnt.get(name, AttributeSummary(name, 0.0, [])) for name in self.settings.context]
+        # The zone keeps its inner name only beside an attribute that is called `zone`.
+        shown = {} if "zone" in self.settings.context else {ZONE: "zone"}
+        return [
+            learnt.get(name, AttributeSummary(name, 0.0, []))._replace(name=shown.get(name, name))
+            for name in attribute_names(self.settings)
+        ]
 
     def encode(self, context: Mapping[str, str]) -> Audience:
         return self._audiences.encode(context)
 
-    def slot_factors(self, evidence: Evidence) -> Floats:
-        factors = self._slot_factors
+    def slot_factors(self, evidence: Evidence, zone: int = 0) -> Floats:
+        code = self._audiences.zone_code(zone)
+        if (factors := self._factors.get(code)) is None:
+            factors = self._factors[code] = self._slot_factors(code)
         if (unreviewed := evidence.slots - len(factors)) > 0:
             return np.append(factors, np.full(unreviewed, factors.min()))
         return factors
+
+    def slot_clicks(self, zone: int) -> Floats | None:
+        if not zone:
+            return None
+        cells, code = self._memory.cells, self._audiences.zone_code(zone)
+        # Its code is 0 until a review has seen that the placement has zones.
+        clicks = cells.counts[0] * (cells.features[1] == code if code else False)
+        return sum_by(cells.features[0], clicks, len(self._slot_effects))
 
     def review_due(self, evidence: Evidence) -> bool:
         selections, successes = self._memory.reviewed
         return (
             abs(evidence.selections - selections) >= self._interval
             or abs(evidence.successes - successes) >= self._click_interval
+            # What its labels say of an ad reaches it only in a review.
+            or evidence.label_digest != self._memory.labels.digest
         )
 
     def is_stale(self, evidence: Evidence) -> bool:
@@ -143,11 +167,17 @@ class Adaptive(Model):
         return Mix(self._memory)
 
     @cached_property
-    def _slot_factors(self) -> Floats:
+    def _slot_traffic(self) -> tuple[float, Floats]:
+        """The usual rate, and each slot's trials."""
+        cells = self._memory.cells
+        trials = sum_by(cells.features[0], cells.counts[1], len(self._slot_effects))
+        return min(cells.rate(), 0.9), trials + 1e-9
+
+    def _slot_factors(self, zone_code: int) -> Floats:
         """The effects are on log odds, and the factors are ratios of rates, at the usual rate."""
-        cells, log_odds = self._memory.cells, self._slot_effects.copy()
-        usual = min(cells.rate(), 0.9)
-        shares = np.bincount(cells.features[0], cells.counts[1], len(log_odds)) + 1e-9
+        (usual, shares), log_odds = self._slot_traffic, self._slot_effects.copy()
+        codes, slots = np.divmod(self._memory.zone_slots.keys, 1 << 16)
+        log_odds[slots[codes == zone_code]] += self._memory.zone_slots.shared[codes == zone_code]
         for _ in range(5):
             mean = np.clip(shares @ special.expit(log_odds) / shares.sum(), 1e-18, 1.0 - 1e-12)
             log_odds += special.logit(usual) - special.logit(mean)

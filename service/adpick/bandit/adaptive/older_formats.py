@@ -82,7 +82,7 @@ READERS = {1: read_format_1, 2: read_format_2}
 
 def _one_period(numbers: Floats, counted: Floats, counts: Floats) -> Periods:
     periods = Periods()
-    periods.align(numbers)
+    periods.move_rows(np.full(len(numbers), -1), numbers)
     periods.counted, periods.table[:, PRIORS + 1] = counted.copy(), counts
     return periods
 

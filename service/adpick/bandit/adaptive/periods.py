@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from adpick.bandit.adaptive.arrays import resized, tabulate
+from adpick.bandit.adaptive.arrays import moved, tabulate
 from adpick.bandit.counts import Bools, Floats, Ints
 
 PRIORS = 0
@@ -26,7 +26,8 @@ _ARRIVED = 0.98
 class Periods:
     """The first period holds the ads' priors."""
 
-    # By row: the ad's number, 0 for none.
+    # By row: the ad's number, 0 for none. Deleted ads that are remembered follow the placement's
+    # own rows, and have 0 too.
     numbers: Floats = field(default_factory=lambda: np.zeros(0))
     # Clicks and trials by row, as the placement's counts stood after the events read so far.
     counted: Floats = field(default_factory=lambda: np.zeros((2, 0)))
@@ -43,16 +44,13 @@ class Periods:
     # How many recent clicks came how late.
     delays: Floats = field(default_factory=lambda: np.zeros(len(_DELAY_EDGES)))
 
-    def align(self, numbers: Floats) -> Bools:
-        """Takes the ads that are in the rows now. Returns which rows still have the same ad."""
-        same: Bools = resized(self.numbers, len(numbers)) == numbers
+    def move_rows(self, sources: Ints, numbers: Floats) -> None:
+        """Takes each row's former row, or -1 for a new ad, and its ad's number."""
         self.numbers = numbers.copy()
-        self.counted = resized(self.counted, len(same)) * same
-        self.table = resized(self.table, len(same)) * same
-        self.untraced = resized(self.untraced, len(same)) * same
-        own = resized(self.changes[:, :-1], len(same)) & same
-        self.changes = np.column_stack((own, self.changes[:, -1]))
-        return same
+        self.counted = moved(self.counted, sources)
+        self.table = moved(self.table, sources)
+        self.untraced = moved(self.untraced, sources)
+        self.changes = np.column_stack((moved(self.changes[:, :-1], sources), self.changes[:, -1]))
 
     def advance(self, times: Floats, are_clicks: Bools, now_ms: int) -> None:
         """Opens periods for a journal's new selections, and notes how late its clicks came."""
@@ -85,8 +83,8 @@ class Periods:
         self.counted += (clicks + untraced, trials)
 
     def totals(self) -> tuple[int, int]:
-        """The trials and the clicks that have been read."""
-        clicks, trials = self.counted.sum(axis=1)
+        """The trials and the clicks that have been read, of the ads that still exist."""
+        clicks, trials = self.counted @ (self.numbers != 0)
         return int(trials), int(clicks)
 
     def clicks(self) -> Floats:

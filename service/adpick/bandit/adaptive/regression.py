@@ -8,21 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
-from scipy.sparse.linalg import LinearOperator, cg
 
 from adpick.bandit.adaptive import constants
-from adpick.bandit.adaptive.arrays import sum_by, tabulate
-from adpick.bandit.adaptive.cells import Cells
+from adpick.bandit.adaptive.arrays import solve, sum_by, tabulate
+from adpick.bandit.adaptive.inheritance import inherit, intercept_priors
+from adpick.bandit.adaptive.labels import Membership
 from adpick.bandit.adaptive.levels import Fit
+from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.periods import Periods
-from adpick.bandit.adaptive.terms import Term, find_lines, list_keys
-from adpick.bandit.adaptive.variances import Group, fit_variances
-from adpick.bandit.adaptive.vocabulary import Vocabulary
+from adpick.bandit.adaptive.pool import Pool
+from adpick.bandit.adaptive.terms import Term, find_lines, list_keys, list_zone_slots
+from adpick.bandit.adaptive.variances import (
+    Derivatives,
+    Group,
+    Inherited,
+    fit_variances,
+    shared_variance,
+)
+from adpick.bandit.adaptive.vocabulary import ZONE
 from adpick.bandit.counts import Floats, Ints
 
 _SOLVER_TOLERANCE = 0.05
-_MOST_SOLVER_STEPS = 30
 _STEP_SIZES = 0.5 ** np.arange(12)
+# The precision of a weight that must stay 0.
+_PINNED = 1e18
 
 
 class _Objective(NamedTuple):
@@ -37,15 +46,26 @@ class _Objective(NamedTuple):
         prior = weights @ (self.pull - self.precisions * weights / 2.0)
         return float(self.clicks @ log_odds + self.trials @ special.log_expit(-log_odds) + prior)
 
+    def derivatives(self, log_odds: Floats) -> Derivatives:
+        """By cell."""
+        rates = special.expit(log_odds)
+        curvatures = self.trials * rates * (1.0 - rates)
+        residuals = self.clicks - self.trials * rates
+        return Derivatives(residuals, curvatures, curvatures * (1.0 - 2.0 * rates))
+
 
 class Regression:
-    """The weights are one vector: the intercepts, then each term's shared weights and affinities.
+    """The weights are one vector: the intercepts, each term's weights, and the zones' slots.
 
     Cells that differ only in their period are one line of the design matrix, called a profile.
     """
 
-    def __init__(self, cells: Cells, terms: list[Term], vocabulary: Vocabulary) -> None:
+    def __init__(self, memory: Memory, membership: Membership) -> None:
+        cells, terms, vocabulary = memory.cells, memory.terms, memory.vocabulary
         self._cells, self._terms, self._ads = cells, terms, terms[0].affinities.shape[1]
+        self._membership = membership
+        # Zones and labels come with very many weights that have a click or none.
+        self._is_sparse = ZONE in vocabulary.names or bool(membership)
         self._counts = cells.counts / cells.dispersions()
         is_first = cells.firsts(cells.rows)
         self._profile_of, firsts = is_first.cumsum() - 1, np.flatnonzero(is_first)
@@ -55,7 +75,13 @@ class Regression:
         self._lines = find_lines(terms, vocabulary, features)
 
         self._groups, entries = _lay_out(terms, self._lines, self._rows)
-        self._weights = np.zeros(self._groups[-1].own.stop)
+        self._zone_slots, end = memory.zone_slots, self._groups[-1].own.stop
+        if ZONE in vocabulary.names and features[0].any():
+            entries.append(end + list_zone_slots(self._zone_slots, features))
+        else:
+            self._zone_slots.rekey(self._rows[:0])
+        self._of_zones = slice(end, None)
+        self._weights = np.append(np.zeros(end), self._zone_slots.shared)
         for group in self._groups:
             self._weights[group.shared] = group.term.shared
             self._weights[group.own] = group.term.affinities[group.lines, group.rows]
@@ -84,8 +110,11 @@ class Regression:
     def improve(self, periods: Periods, fit: Fit) -> float:
         """Takes one step, and fits the variances. Returns about how far the fit has moved."""
         at = self._cells.periods * self._ads + self._cells.rows
-        objective = self._objective(periods, fit, at)
-        log_odds = fit.log_odds.take(at) + self._by_cell(self._weights)
+        priors = intercept_priors(self._membership, fit)[:, :-1]
+        objective = self._objective(periods, fit, priors, at)
+        from_labels = fit.intercepts_under(priors) - fit.intercepts[: self._ads]
+        log_odds = (fit.log_odds + from_labels).take(at) + self._by_cell(self._weights)
+        inherited = self._set_affinity_priors(objective, log_odds)
         step = self._newton_step(objective, log_odds)
 
         moves, start = self._by_cell(step), objective.log_posterior(self._weights, log_odds)
@@ -98,12 +127,11 @@ class Regression:
                 log_odds += size * moves
                 break
 
-        rates = special.expit(log_odds)
-        curvatures = objective.trials * rates * (1.0 - rates)
-        moved = 2.0 * np.sqrt(curvatures @ moves**2 / (curvatures.sum() + 1e-9))
-        return float(max(moved, self._conclude(objective, rates, curvatures, fit)))
+        by_cell = objective.derivatives(log_odds)
+        moved = 2.0 * np.sqrt(by_cell.information @ moves**2 / (by_cell.information.sum() + 1e-9))
+        return float(max(moved, self._conclude(by_cell, inherited, fit.pool)))
 
-    def _objective(self, periods: Periods, fit: Fit, at: Ints) -> _Objective:
+    def _objective(self, periods: Periods, fit: Fit, priors: Floats, at: Ints) -> _Objective:
         weights = fit.weights[:, None] * np.where(fit.is_current, 1.0, constants.FORMER_WEIGHT)
         clicks, trials = self._counts * weights.take(at)
         # Untraced clicks are in no cell, so the cells may expect only the others.
@@ -113,51 +141,66 @@ class Regression:
 
         # The intercepts here are moves from those of `fit`, and are thrown away after the step.
         # Without them, the affinities could take over from those only a little at a time.
-        pool, rates = fit.pool, special.expit(fit.intercepts[: self._ads])
+        sizes, rates = priors.sum(axis=0), special.expit(fit.intercepts_under(priors))
         pull, precisions = np.zeros((2, len(self._weights)))
-        pull[: self._ads] = pool.clicks - pool.trials * rates
-        precisions[: self._ads] = pool.trials * rates * (1.0 - rates) + 1e-9
+        pull[: self._ads] = priors[0] - sizes * rates
+        precisions[: self._ads] = sizes * rates * (1.0 - rates) + 1e-9
         # One more, for all ads, is free. It keeps what they have in common out of the affinities.
         precisions[self._ads] = 1e-3
         for group in self._groups:
             precisions[group.shared] = 1.0 / group.term.shared_variance
-            if group.term.names:
-                precisions[group.own] = 1.0 / group.term.variance
+        zones = self._zone_slots
+        precisions[self._of_zones] = np.where(zones.keys, 1.0 / zones.shared_variance, _PINNED)
         return _Objective(clicks, trials, pull, precisions)
+
+    def _set_affinity_priors(self, objective: _Objective, log_odds: Floats) -> list[Inherited]:
+        """Completes the objective. Returns what the labels have added to it, by term."""
+        inherited = [Inherited()] * len(self._terms)
+        if self._membership:
+            by_profile = (sum_by(self._profile_of, t) for t in objective.derivatives(log_odds))
+            derivatives = Derivatives(*by_profile)
+            inherited = inherit(self._membership, self._terms, self._lines, self._rows, derivatives)
+        for group, each in zip(self._groups[1:], inherited[1:], strict=True):
+            prior = each.of(group)
+            objective.precisions[group.own] = 1.0 / (group.term.variance + prior.alone)
+            objective.pull[group.own] = prior.means * objective.precisions[group.own]
+        return inherited
 
     def _newton_step(self, objective: _Objective, log_odds: Floats) -> Floats:
         clicks, trials, pull, precisions = objective
         rates = special.expit(log_odds)
         gradient = self._by_weight(clicks - trials * rates) + pull - precisions * self._weights
         curvatures = sum_by(self._profile_of, trials * rates * (1.0 - rates))
-        # Jacobi's preconditioner.
-        scales = 1.0 / np.sqrt(self._transposed @ curvatures + precisions)
 
-        def times_hessian(scaled: Floats) -> Floats:
-            vector = scaled * scales
+        def times_hessian(vector: Floats) -> Floats:
             product = self._transposed @ (curvatures * (self._design @ vector))
-            return np.asarray((product + precisions * vector) * scales)
+            return np.asarray(product + precisions * vector)
 
-        hessian = LinearOperator((len(scales),) * 2, times_hessian, dtype=np.float64)
-        step, _ = cg(hessian, gradient * scales, rtol=_SOLVER_TOLERANCE, maxiter=_MOST_SOLVER_STEPS)
-        return np.asarray(step * scales)
+        diagonal = self._transposed @ curvatures + precisions
+        return solve(times_hessian, diagonal, gradient, _SOLVER_TOLERANCE)
 
-    def _conclude(
-        self, objective: _Objective, rates: Floats, curvatures: Floats, fit: Fit
-    ) -> float:
+    def _conclude(self, by_cell: Derivatives, inherited: list[Inherited], pool: Pool) -> float:
         """Hands the weights to their terms. Returns how far the variances have moved."""
-        residuals = self._by_weight(objective.clicks - objective.trials * rates)
-        information, skews = map(self._by_weight, (curvatures, curvatures * (1.0 - 2.0 * rates)))
+        derivatives = Derivatives(*map(self._by_weight, by_cell))
+        information = derivatives.information
         self._weights[: self._ads + 1], moved = 0.0, 0.0
-        for group in self._groups:
+        for group, prior in zip(self._groups, inherited, strict=True):
             term = group.term
             term.shared = self._weights[group.shared].copy()
             term.affinities, term.information = np.zeros((2, *term.affinities.shape), np.float32)
+            term.affinities[:] = prior.means
             term.affinities[group.lines, group.rows] = self._weights[group.own]
             term.information[group.lines, group.rows] = information[group.own]
-            moved = max(moved, fit_variances(group, residuals, information, skews, fit.pool))
+            own, used = Derivatives(*(each[group.own] for each in derivatives)), prior.of(group)
+            if self._is_sparse:
+                own = own.at_cavity(term.variance + used.unknown)
+            moved = max(moved, fit_variances(group, used, information[group.shared], own, pool))
             self._weights[group.shared] = term.shared
-        slots, by_profile = self._terms[0], sum_by(self._profile_of, curvatures)
+        zones, of_zones = self._zone_slots, information[self._of_zones]
+        zones.shared = self._weights[self._of_zones].copy()
+        known = of_zones / (of_zones + 1.0 / zones.shared_variance) * (zones.keys != 0)
+        zones.shared_variance = shared_variance(zones.shared, known)
+        slots, by_profile = self._terms[0], sum_by(self._profile_of, by_cell.information)
         slots.information[:] = tabulate(
             self._lines[0], self._rows, by_profile, slots.information.shape
         )

@@ -7,12 +7,15 @@ from scipy import special
 
 from adpick.bandit.adaptive.changes import weigh_changes
 from adpick.bandit.adaptive.estimates import estimate
+from adpick.bandit.adaptive.inheritance import intercept_priors
 from adpick.bandit.adaptive.intake import follow, take_in
+from adpick.bandit.adaptive.labels import Membership
 from adpick.bandit.adaptive.levels import Fit, fit_levels
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.periods import LONGEST_INTERVAL, PRIORS
 from adpick.bandit.adaptive.regression import Regression
 from adpick.bandit.adaptive.terms import choose_terms, list_keys
+from adpick.bandit.adaptive.vocabulary import attribute_names
 from adpick.bandit.counts import Floats
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import Journal
@@ -33,18 +36,18 @@ def review(
     memory: Memory, settings: PlacementSettings, evidence: Evidence, journal: Journal
 ) -> Memory:
     """May change `memory`."""
-    if not evidence.all_counts().number.any():
-        memory.vocabulary.follow(settings.context)
+    memory = follow(memory, attribute_names(settings), evidence)
+    if not (memory.periods.numbers.any() or memory.periods.counted.any()):
         memory = Memory.knowing_only(memory.vocabulary)
     else:
-        memory = follow(memory, settings.context, evidence)
-        take_in(memory, evidence, journal)
+        take_in(memory, evidence, journal, settings.known_zones)
         fit = refit(memory)
         closed_ms = journal.now_ms - 1000 * settings.reward_window_seconds
         merged, scales = memory.periods.merge(fit.levels, fit.weights, closed_ms)
         memory.cells.counts *= scales.take(memory.cells.periods, 1)
         memory.cells.periods = merged[memory.cells.periods]
     memory.reviews += 1
+    memory.labels.digest = evidence.label_digest
     memory.unanswered_are_misses = evidence.unanswered_are_misses
     memory.reviewed = evidence.selections, evidence.successes
     if journal.has_more:
@@ -55,8 +58,10 @@ def review(
 
 def refit(memory: Memory) -> Fit:
     """Replaces the conclusions with those that the evidence leads to."""
-    periods = memory.periods
-    fit, offsets = _fit_weights(memory)
+    periods, membership = memory.periods, Membership(memory.labels)
+    names, known = ("", *memory.vocabulary.names), memory.labels.variances
+    memory.labels.variances = {name: known[name] for name in names if membership and name in known}
+    fit, offsets = _fit_weights(memory, membership)
     verdict = weigh_changes(periods, fit)
     for _ in range(_MOST_REVISIONS):
         if np.array_equal(verdict.changes, periods.changes):
@@ -64,12 +69,13 @@ def refit(memory: Memory) -> Fit:
         periods.changes = verdict.changes
         fit = fit_levels(periods, offsets)
         verdict = weigh_changes(periods, fit)
-    memory.estimates = estimate(periods, fit, verdict, offsets)
-    _thin(memory, fit, offsets)
+    priors = intercept_priors(membership, fit)
+    memory.estimates = estimate(periods, fit, priors, verdict, offsets)
+    _thin(memory, membership, fit, offsets)
     return fit
 
 
-def _fit_weights(memory: Memory) -> tuple[Fit, Floats]:
+def _fit_weights(memory: Memory, membership: Membership) -> tuple[Fit, Floats]:
     """Fits the levels and the terms in turn. Returns the levels' fit, and its offsets."""
     periods, cells, vocabulary = memory.periods, memory.cells, memory.vocabulary
     shape = periods.table.shape[1:]
@@ -78,7 +84,7 @@ def _fit_weights(memory: Memory) -> tuple[Fit, Floats]:
         list_keys(memory.terms, vocabulary, cells.features, cells.counts[1])
         return fit_levels(periods, np.zeros(shape)), np.zeros(shape)
 
-    regression = Regression(cells, memory.terms, vocabulary)
+    regression = Regression(memory, membership)
     fit = fit_levels(periods, regression.offsets(np.full(shape, special.logit(cells.rate()))))
     for _ in range(_MOST_ROUNDS):
         moved = regression.improve(periods, fit)
@@ -89,12 +95,12 @@ def _fit_weights(memory: Memory) -> tuple[Fit, Floats]:
     return fit, offsets
 
 
-def _thin(memory: Memory, fit: Fit, offsets: Floats) -> None:
+def _thin(memory: Memory, membership: Membership, fit: Fit, offsets: Floats) -> None:
     room = min(max(_CELLS_AN_AFFINITY * _affinities(memory), _FEWEST_CELLS), _MOST_CELLS)
     if len(memory.cells) > room:
         memory.cells.thin(room)
         # The sample's offsets differ by chance, which must not look like a change in an ad.
-        sampled = Regression(memory.cells, memory.terms, memory.vocabulary).offsets(fit.log_odds)
+        sampled = Regression(memory, membership).offsets(fit.log_odds)
         before, after = (special.expit(fit.log_odds + each) for each in (offsets, sampled))
         memory.periods.table[1] *= before / after
 
@@ -103,7 +109,9 @@ def _interval(memory: Memory, evidence: Evidence) -> float:
     trials = memory.periods.table[1]
     interval = min(_PACE * math.sqrt(max(trials[PRIORS + 1 :].sum(), 0.0)), LONGEST_INTERVAL)
     cost = (2 * trials.size + len(memory.cells)) / _CELLS_A_SELECTION
-    cost += _affinities(memory) / _AFFINITIES_A_SELECTION
+    keys = len(memory.labels.variances.get("", ()))
+    of_labels = keys * sum(term.affinities.size for term in memory.terms if len(term.names) == 1)
+    cost += (_affinities(memory) + of_labels) / _AFFINITIES_A_SELECTION
     cost /= 1.0 + _CLICK * evidence.successes / max(evidence.selections, 1)
     return max(interval, _SHORTEST_INTERVAL, cost)
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adpick.bandit.adaptive import constants
-from adpick.bandit.adaptive.arrays import resized
+from adpick.bandit.adaptive.arrays import moved
 from adpick.bandit.adaptive.cells import Codes
 from adpick.bandit.adaptive.vocabulary import MOST_CELLS, Vocabulary
-from adpick.bandit.counts import Bools, Floats, Ints
+from adpick.bandit.counts import Floats, Ints
 
 Singles: TypeAlias = NDArray[np.float32]
 
@@ -45,9 +45,9 @@ class Term:
             names, np.zeros(0, np.intp), np.zeros(0), blank, blank, SHARED_VARIANCE, sd**2, 0.0
         )
 
-    def keep_rows(self, kept: Bools) -> None:
-        self.affinities = resized(self.affinities, len(kept)) * kept
-        self.information = resized(self.information, len(kept)) * kept
+    def move_rows(self, sources: Ints) -> None:
+        self.affinities = moved(self.affinities, sources)
+        self.information = moved(self.information, sources)
 
     def rekey(self, keys: Ints) -> None:
         """Takes the lines that it has now. Those that it had keep their weights."""
@@ -108,6 +108,14 @@ def list_keys(terms: list[Term], vocabulary: Vocabulary, features: Codes, trials
             commonest = np.sort(seen[np.argsort(-traffic[seen], kind="stable")[:room]])
             firsts, seconds = np.divmod(commonest, len(codes[second]))
             term.rekey(np.append(0, pair_key(codes[first][firsts], codes[second][seconds])))
+
+
+def list_zone_slots(term: Term, features: Codes) -> Ints:
+    """Gives the term a line for each later slot of each zone. Returns each column's line."""
+    slots, zones = features[:2].astype(np.intp)
+    keys = pair_key(zones, slots) * (slots > 0) * (zones > 0)
+    term.rekey(np.union1d(0, keys))
+    return np.asarray(term.keys.searchsorted(keys))
 
 
 def find_lines(terms: list[Term], vocabulary: Vocabulary, features: Codes) -> Ints:

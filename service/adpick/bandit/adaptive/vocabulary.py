@@ -1,16 +1,19 @@
 """Which of each attribute's values are told apart, and the codes that decision ids carry."""
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from adpick.bandit.adaptive.cells import Codes
 from adpick.bandit.counts import Bools, Floats, Ints
+from adpick.definitions import PlacementSettings
 
 # An attribute's first two values: none was sent, and one with no code of its own.
 UNKNOWN, RARE = 0, 1
 MOST_VALUES = 1024
+# The zone is an attribute, under a name that no other can have.
+ZONE = "(zone)"
 # Of all attributes together, values × ads.
 MOST_CELLS = 4_000_000
 # A value's traffic fades over this many selections.
@@ -32,6 +35,13 @@ class Attribute:
         index_of = np.full(CODES, RARE, np.int16)
         index_of[self.codes] = np.arange(len(self.codes))
         return index_of.take(codes).astype(np.intp)
+
+    def own_codes(self) -> dict[str, int]:
+        return dict(zip(self.values[RARE + 1 :], self.codes[RARE + 1 :].tolist(), strict=True))
+
+
+def attribute_names(settings: PlacementSettings) -> tuple[str, ...]:
+    return (ZONE, *settings.context) if settings.zones else settings.context
 
 
 @dataclass
@@ -64,16 +74,33 @@ class Vocabulary:
         lines[owners[codes], np.arange(len(codes))[:, None]] = codes
         return lines[:-1], ((owners[codes] == len(self.attributes)) & (codes != 0)).any(axis=1)
 
+    def code_zones(self, zones: Codes, names: tuple[str, ...], rows: int) -> Codes:
+        """The codes for these zones' numbers. Unlike other values, a new zone gets one at once."""
+        attribute, zones = self.attributes[0], zones * (zones <= len(names))
+        listed = attribute.own_codes()
+        seen, counts = np.unique(zones[zones > 0], return_counts=True)
+        sightings = {
+            (ZONE, names[zone - 1]): count for zone, count in zip(seen, counts, strict=True)
+        }
+        self.admit(
+            {each: count for each, count in sightings.items() if each[1] not in listed}, rows
+        )
+        # Their traffic is yet to be counted.
+        attribute.traffic[RARE + 1 :] *= [value in listed for value in attribute.values[RARE + 1 :]]
+        listed, codes = attribute.own_codes(), np.zeros(len(names) + 1, np.uint16)
+        codes[seen] = [listed.get(name, attribute.codes[RARE]) for _, name in sightings]
+        return codes.take(zones)
+
     def count_traffic(self, codes: Codes, selections: Floats) -> None:
         fading = np.exp(-selections.sum() / RECENT_SELECTIONS)
         for attribute, line in zip(self.attributes, codes, strict=True):
             seen = np.bincount(attribute.indexes(line), selections, len(attribute.codes))
             attribute.traffic = attribute.traffic * fading + seen
 
-    def admit(self, new_values: list[tuple[str, str]], rows: int) -> None:
+    def admit(self, new_values: Mapping[tuple[str, str], int], rows: int) -> None:
         """Lists the commonest values that there is room for."""
         sightings: dict[str, dict[str, int]] = {name: {} for name in self.names}
-        for (name, value), count in Counter(new_values).items():
+        for (name, value), count in new_values.items():
             if name in sightings:
                 sightings[name][value] = count
         lines = MOST_CELLS // max(rows, 1)
