@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from adpick.choice.rotation import Rotation
 from adpick.definitions import PlacementSettings
 
 Reason: TypeAlias = Literal["draw", "holdout", "min_share"]
@@ -88,3 +89,5 @@ class Page(Struct, gc=False):
     explanations: list[Explanation] | None = None
     # From `Model.encode`, for the journal.
     new_values: tuple[tuple[str, str], ...] = ()
+    # What it was drawn from, if it is in the holdout.
+    rotation: Rotation | None = None

@@ -30,12 +30,13 @@ def _answers(catalogue: Catalogue, choice: Choice, now_ms: int) -> Sequence[Page
     if error := choice.error:
         return [type(error)(*error.args) for _ in members]
     day, parts = catalogue.day(now_ms), holdout_parts(catalogue.settings) if choice.overrides else 0
-    held_out, taken = choice.overrides or ((), {})
+    held_out, taken = choice.overrides or ({}, {})
     pages = []
     for request, rows in enumerate(choice.rows.tolist()):
         member, promised = members[request], taken.get(request)
         codes, holdout = member.audience.codes, parts if promised is None else 0
-        usual: Reason = "holdout" if request in held_out else "draw"
+        rotation = held_out.get(request)
+        usual: Reason = "holdout" if rotation else "draw"
         ids, decisions = [], []
         for slot, row in enumerate(rows):
             if row == EMPTY:
@@ -51,7 +52,7 @@ def _answers(catalogue: Catalogue, choice: Choice, now_ms: int) -> Sequence[Page
                 campaign = catalogue.campaign_of(ad)
                 decision.campaign, decision.cpm = campaign.number, campaign.cpm or 0.0
             decisions.append(decision)
-        pages.append(Page(ids, decisions, None, member.audience.new_values))
+        pages.append(Page(ids, decisions, None, member.audience.new_values, rotation))
     if choice.workings:
         _add_explanations(catalogue, choice, pages)
     return pages

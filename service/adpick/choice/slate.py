@@ -7,7 +7,8 @@ import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.choice.decision import EMPTY
-from adpick.choice.ranking import Tier, Waterfall
+from adpick.choice.ranking import Waterfall
+from adpick.choice.rotation import Rotation
 
 # The share of pages whose ads are put in random order, so that a slot's effect on clicks can be
 # told from its ad's. Fill is shuffled too, or the slot that it takes could be underrated for good.
@@ -30,8 +31,8 @@ NO_RULES = SlateRules({}, 0.0, np.zeros(1, np.intp))
 
 
 class Overrides(NamedTuple):
-    # The requests in the holdout.
-    held_out: set[int]
+    # The requests in the holdout, each with what its page was drawn from.
+    held_out: dict[int, Rotation]
     # The requests that a minimum share took, each with the row of that ad.
     taken: dict[int, int]
 
@@ -50,9 +51,9 @@ def arrange(
     With separations, the ranking must hold all the candidates. Whether a request is overridden
     depends neither on its draws nor on any other request.
     """
-    overrides = Overrides(set(), {})
+    overrides = Overrides({}, {})
     promised, places = sum(rules.min_shares.values()), len(rules.ranks)
-    shuffled = SHUFFLED if places > 1 else 0.0
+    shuffled, is_separated = SHUFFLED if places > 1 else 0.0, bool(rules.separations)
     short_pages = {}
     for request, (ticket, group, order) in enumerate(rng.random((len(ranking), 3)).tolist()):
         page = ranking[request]
@@ -62,9 +63,9 @@ def arrange(
             if row not in page:
                 page[-1] = row
         elif group < rules.holdout:
-            overrides.held_out.add(request)
-            page[:] = np.concatenate([_rotate(rng, tier, request) for tier in waterfall.tiers])
-        if rules.separations:
+            rotation = Rotation(waterfall.tiers, request, rules.ranks, shuffled, is_separated)
+            overrides.held_out[request], page[:] = rotation, rotation.draw(rng)
+        if is_separated:
             kept = _keep_apart(page, overrides.taken.get(request), rules)
             page = page[: len(kept)]
             page[:] = kept
@@ -103,7 +104,3 @@ def _holder(min_shares: Mapping[int, float], ticket: float) -> int | None:
         if ticket < 0:
             return row
     return None
-
-
-def _rotate(rng: np.random.Generator, tier: Tier, request: int) -> Ints:
-    return rng.choice(tier.rows[tier.eligible(request)], tier.places, replace=False)
