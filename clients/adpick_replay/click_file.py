@@ -38,8 +38,11 @@ class ClickFile:
         return int(self.clicks[row, ad])
 
 
-def read_click_file(source: Source, context_columns: Sequence[str] = ()) -> ClickFile:
+def read_click_file(
+    source: Source, attributes: Sequence[str] = (), zone: str | None = None
+) -> ClickFile:
     """Reads and checks the whole file, keeping one byte a cell."""
+    context_columns = [*attributes, zone] if zone else attributes
 
     def names_context(row: Row) -> bool:
         return all(columns_named(row, name) for name in context_columns)
@@ -51,7 +54,8 @@ def read_click_file(source: Source, context_columns: Sequence[str] = ()) -> Clic
 
     with open_table(source, fit) as table:
         header = table.header_where(names_context) if context_columns else _header(table)
-        context = ContextColumns([column_named(header, name) for name in context_columns if header])
+        named = [column_named(header, name) for name in context_columns if header]
+        context = ContextColumns(named, ends_with_zone=bool(zone))
         columns = _ad_columns(table, header, context)
         clicks = _read_clicks(table, header, columns, context)
         if not source.exact_names:

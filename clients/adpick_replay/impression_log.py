@@ -41,10 +41,14 @@ class ImpressionLog:
 
 
 def read_impression_log(
-    source: Source, ad_column: str, reward_column: str, context_columns: Sequence[str] = ()
+    source: Source,
+    ad_column: str,
+    reward_column: str,
+    context_columns: Sequence[str] = (),
+    zone: str | None = None,
 ) -> ImpressionLog:
     """Reads and checks the whole log, and refuses one whose ads were not chosen at random."""
-    names = [ad_column, reward_column, *context_columns]
+    names = [ad_column, reward_column, *context_columns, *([zone] if zone else [])]
     numbered = all(name.isdecimal() for name in names)
 
     def is_header(row: Row) -> bool:
@@ -73,8 +77,11 @@ def read_impression_log(
             ):
                 raise FileError(f"line {header.line} is data, not a header{_NO_HEADER_ADVICE}")
         if len({column.index for column in columns}) < len(columns):
-            raise FileError("the ad, the reward and each attribute need a column of their own")
-        return _read(table, header, columns, source.exact_names)
+            raise FileError(
+                "the ad, the reward, each attribute and the zone need a column of their own"
+            )
+        context = ContextColumns(columns[2:], ends_with_zone=bool(zone))
+        return _read(table, header, columns, context, source.exact_names)
 
 
 def _by_number(table: Table, numbers: list[str]) -> tuple[Row | None, list[Column]]:
@@ -91,9 +98,10 @@ def _by_number(table: Table, numbers: list[str]) -> tuple[Row | None, list[Colum
     return table.head[first - 1], columns
 
 
-def _read(table: Table, header: Row | None, columns: list[Column], exact: bool) -> ImpressionLog:
+def _read(
+    table: Table, header: Row | None, columns: list[Column], context: ContextColumns, exact: bool
+) -> ImpressionLog:
     ads, reward, *attributes = columns
-    context = ContextColumns(attributes)
     date_index = table.date_index(header)
     days = None if date_index in (None, ads.index) else Column(date_index or 0, "the date")
     counting = wrong_kind.counting_columns(table, header) if header else []

@@ -3,9 +3,12 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from adpick_replay.click_file import ClickFile
-from adpick_replay.impression_log import ImpressionLog
 from adpick_replay.rounds import Played, Recording
 from adpick_replay.terminal import aligned, escaped
 
@@ -20,7 +23,7 @@ _FEW_CLICKS = 30
 class Printout:
     played: Played
     # What the result is compared with, for JSON and for a terminal.
-    comparison_fields: dict[str, object]
+    comparison_fields: dict[str, Any]
     comparison_text: str
 
     @property
@@ -38,9 +41,47 @@ class Printout:
 
 
 def report_on(recording: Recording, played: Played) -> Printout:
+    whole = _compare(recording, played, slice(played.rows_read))
+    if not (column := recording.context.zone_column):
+        return whole
+    zones, codes = np.array(recording.context.zones), column.codes[: played.rows_read]
+    parts = {
+        zone: _compare(recording, its_part, np.flatnonzero((zones == zone)[codes]))
+        for zone, its_part in played.zones.items()
+    }
+    rows = [
+        (zone or "(none)", it.played.total_reward, _in_a_line(it)) for zone, it in parts.items()
+    ]
+    return Printout(
+        played,
+        whole.comparison_fields | {"zones": [{"zone": z, **it.fields} for z, it in parts.items()]},
+        f"{whole.comparison_text}\n\nClicks by zone\n{aligned(rows)}",
+    )
+
+
+def _compare(recording: Recording, played: Played, rows: slice | NDArray[np.intp]) -> Printout:
     if isinstance(recording, ClickFile):
-        return _against_hindsight(recording, played)
-    return _against_the_log(recording, played)
+        return _against_hindsight(recording.ads, recording.clicks[rows], played)
+    return _against_the_log(recording.clicks[rows], played)
+
+
+def _in_a_line(part: Printout) -> str:
+    played, fields = part.played, part.comparison_fields
+    if not played.rounds:
+        return f"none of its {played.rows_read:,} rows was kept"
+    if "best_ad" in fields:
+        baselines = (
+            f"uniform choice {round(fields['uniform_reward']):,}; "
+            f"best in hindsight {fields['best_ad_reward']:,} ({escaped(fields['best_ad'])})"
+        )
+    else:
+        ours, logged = (
+            "{:.2%} ({:.2%} to {:.2%})".format(fields[rate], *fields[f"{rate}_interval"])
+            for rate in ("click_rate", "logged_click_rate")
+        )
+        baselines = f"{ours} against uniform choice's {logged}"
+    favourite = max(played.selections, key=played.selections.__getitem__)
+    return f"in {played.rounds:,} rounds; {baselines}; most selected: {escaped(favourite)}"
 
 
 def bars_of(selections: dict[str, int]) -> tuple[dict[str, int], str]:
@@ -64,9 +105,9 @@ def text_histogram(selections: dict[str, int]) -> str:
     return "\n".join(filter(None, [TITLE, caption, aligned(rows)]))
 
 
-def _against_hindsight(file: ClickFile, played: Played) -> Printout:
-    sums = file.clicks[: played.rounds].sum(axis=0)
-    uniform, best_reward, best_ad = float(sums.mean()), int(sums.max()), file.ads[sums.argmax()]
+def _against_hindsight(ads: list[str], clicks: NDArray[np.uint8], played: Played) -> Printout:
+    sums = clicks.sum(axis=0)
+    uniform, best_reward, best_ad = float(sums.mean()), int(sums.max()), ads[sums.argmax()]
     rows = [
         ("adpick", played.total_reward, ""),
         ("uniform choice", round(uniform), "on average"),
@@ -76,8 +117,8 @@ def _against_hindsight(file: ClickFile, played: Played) -> Printout:
     return Printout(played, fields, f"Clicks in {played.rounds:,} rounds\n{aligned(rows)}")
 
 
-def _against_the_log(log: ImpressionLog, played: Played) -> Printout:
-    logged_clicks = int(log.clicks[: played.rows_read].sum())
+def _against_the_log(logged: NDArray[np.uint8], played: Played) -> Printout:
+    logged_clicks = int(logged.sum())
     fields: dict[str, object] = {"rows": played.rows_read}
     lines = [
         f"Kept {played.rounds:,} of {played.rows_read:,} rows: "

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tqdm import tqdm
 
@@ -30,6 +30,15 @@ class Played:
     rows_read: int = 0
     rounds: int = 0
     total_reward: int = 0
+    # The same for each zone, if the recording has zones. These list only the ads that were played.
+    zones: dict[str | None, "Played"] = field(default_factory=dict)
+
+    def add(self, ad: str, reward: int | None) -> None:
+        self.rows_read += 1
+        if reward is not None:
+            self.selections[ad] = self.selections.get(ad, 0) + 1
+            self.total_reward += reward
+            self.rounds += 1
 
 
 async def create_placement(
@@ -65,11 +74,14 @@ async def play_rounds(
         for row in progress:
             if pace is not None:
                 await asyncio.sleep(started + pace(row) - clock())
-            selection = await client.select(placement, context=recording.context.of(row) or None)
+            context, zone = recording.context.of(row) or None, recording.context.zone_of(row)
+            selection = await client.select(placement, context=context, zone=zone)
             if selection is None or selection.decision_id is None or selection.ad not in positions:
                 raise ReplayError(f"the ads of placement {placement} were changed during the run")
             reward = recording.reward(row, positions[selection.ad])
-            played.rows_read += 1
+            played.add(selection.ad, reward)
+            if recording.context.zone_column:
+                played.zones.setdefault(zone, Played({})).add(selection.ad, reward)
             if reward is None:
                 await client.withdraw(selection.decision_id)
                 continue
@@ -79,9 +91,6 @@ async def play_rounds(
                 misses.append({"decision_id": selection.decision_id, "reward": 0})
             if len(misses) == _MISSES_PER_BATCH:
                 await _send(client, misses)
-            played.selections[selection.ad] += 1
-            played.total_reward += reward
-            played.rounds += 1
             if played.rounds == max_rounds:
                 break
     await _send(client, misses)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from adpick_tables.rows import FileError
 
 _MAX_CHARACTERS = 128
+_MAX_NAME_CHARACTERS = 64
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _INVISIBLE = re.compile(r"[\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
@@ -41,6 +42,12 @@ def fitted(name: str) -> str:
     # Long names tend to differ at the end, where platforms put a number.
     half = _MAX_CHARACTERS // 2
     return f"{name[: half - 3]}...{name[-half:]}"
+
+
+def as_name(text: str) -> str:
+    """The text as the name of a zone or a label's key. It is empty if nothing of it can stay."""
+    bare = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", bare).strip("_.-")[:_MAX_NAME_CHARACTERS]
 
 
 def check_spellings(first_lines: dict[str, int], typed: bool = True) -> None:

@@ -67,5 +67,18 @@ def test_other_forms_of_the_report(content):
     assert impressions_in(content.encode()) == {"-a": 2, "b": 1}
 
 
+@pytest.mark.parametrize("by", ["ad,zone,campaign", "campaign,zone,ad", "date,ad,zone,campaign"])
+def test_a_split_reports_rows_are_added_up(by):
+    places = [("all", "2027-03-01"), ("total", "sum"), (None, None)]
+    names = [
+        {"date": "2027-01-01", "ad": ad, "zone": zone, "campaign": campaign}
+        for ad in ("a", "Total", "b")
+        for zone, campaign in places
+    ]
+    rows = ({part: each[part] for part in by.split(",")} | Sums(9).figures() for each in names)
+    content = spreadsheet.header(by.split(",")) + spreadsheet.as_csv(rows)
+    assert impressions_in(content) == {"a": 27, "Total": 27, "b": 27}
+
+
 def test_another_programs_apostrophe_is_part_of_the_name():
     assert impressions_in(b"Ad,Impressions,Clicks\n'-a,2,1\n") == {"'-a": 2}

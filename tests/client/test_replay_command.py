@@ -55,6 +55,49 @@ def test_result_agrees_with_the_service_and_each_run_has_its_own_placement(servi
     assert Path("histogram.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("policy", [[], ["--policy", "thompson"]])
+def test_each_zone_gets_its_own_figures(service, client, policy):
+    Path("clicks.csv").write_text("Spot,a,b\n" + "Home page,1,0\n/,0,1\n/,1,1\n,0,0\n" * 10)
+    command = ["replay", "clicks.csv", "--zone-column", "spot", "--url", service.url, *policy]
+    result = adpick(*command, "--json", "--rounds", 39)
+    zones, name = json.loads(result.stdout)["zones"], placement_of(result)
+    fields = ("zone", "rounds", "uniform_reward", "best_ad", "best_ad_reward")
+    assert [[zone[field] for field in fields] for zone in zones] == [
+        ["Home_page", 10, 5, "a", 10],
+        ["zone2", 20, 15, "b", 20],
+        [None, 9, 0, "a", 0],
+    ]
+    rows = client.get_report(name, by=["zone"])["rows"]
+    assert {row["zone"]: row["successes"] for row in rows} == {
+        zone["zone"]: zone["total_reward"] for zone in zones
+    }
+    assert client.get_placement(name)["policy"] == ("thompson" if policy else "adaptive")
+    assert "in 20 rounds; uniform choice 15; best in hindsight 20 (b)" in adpick(*command).stdout
+
+
+def test_a_logs_zones_are_each_held_against_their_own_rows(service):
+    rows = "".join(f"{ad},top,1,phone\n{ad},foot,0,phone\n" for ad in "ab" * 20)
+    Path("log.csv").write_text("ad,zone,click,device\n" + rows)
+    columns = ["--ad-column", "ad", "--reward-column", "click", "--context-column", "device"]
+    command = ["replay", "log.csv", *columns, "--zone-column", "zone", "--url", service.url]
+    zones = json.loads(adpick(*command, "--json").stdout)["zones"]
+    assert [(it["zone"], it["rows"], it["logged_click_rate"]) for it in zones] == [
+        ("top", 40, 1),
+        ("foot", 40, 0),
+    ]
+    assert "against uniform choice's 100.00% (91.24% to 100.00%)" in adpick(*command).stdout
+
+
+@pytest.mark.parametrize(
+    ("zones", "message"),
+    [(["top", "Top"], "'top' on line 2 and 'Top' on line 3"), (range(257), "over 256 zones")],
+)
+def test_zones_that_the_service_cannot_take_are_refused(service, zones, message):
+    Path("clicks.csv").write_text("zone,a,b\n" + "".join(f"{zone},0,1\n" for zone in zones))
+    result = adpick("replay", "clicks.csv", "--zone-column", "zone", "--url", service.url)
+    assert result.exit_code == 1 and message in result.stderr
+
+
 def test_text_report_says_what_was_left_out(service):
     result = adpick("replay", INPUTS / "totals_row.csv", "--url", service.url, "--rounds", 10)
     assert "Left out line 8" in result.stdout

@@ -12,42 +12,15 @@ from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import pytest
-from click.testing import CliRunner
 
-from adpick.cli import main
 from adpick_client import Client, Unavailable
 from harness.servers import free_port
+from tests.client.commands import by_ad, saved
 from tests.proxy import Proxy
 
 INPUTS = Path(__file__).parent / "inputs"
 GUIDE = Path(__file__).parents[2] / "docs" / "import.md"
 HEADER = "Ad,Impressions,Clicks\n"
-
-
-@pytest.fixture
-def adpick(service, tmp_path, monkeypatch):
-    """Runs a command. ADPICK_URL is always set, so that none reaches the default address."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, fails=False, **variables):
-        unset = {"ADPICK_ADMIN_KEY": None, "ADPICK_READ_KEY": None}
-        env = {"ADPICK_URL": service.url, **unset, **variables}
-        result = CliRunner().invoke(
-            main, list(map(str, arguments)), env=env, catch_exceptions=False
-        )
-        assert bool(result.exit_code) == fails, result.output
-        return result
-
-    return run
-
-
-def saved(name, content):
-    Path(name).write_text(content, encoding="utf-8")
-    return name
-
-
-def by_ad(client, placement, field):
-    return {ad["id"]: ad[field] for ad in client.get_placement(placement, limit=5000)["ads"]}
 
 
 def rows_of(result):
@@ -286,6 +259,10 @@ def test_an_exports_plan_is_in_words(adpick, client, placement):
         ({"name": "b", "policy": "thompson", "context": ["device"]}, "context"),
         ({"name": "b", "ads": [{"id": ad, "min_share": 0.6} for ad in "xy"]}, "min_share"),
         ({"name": "b", "context": ["a b"]}, "An attribute's name is"),
+        ({"name": "b", "ads": [{"id": "x", "campaign": "c"}]}, "unknown campaign 'c'"),
+        ({"name": "b", "campaigns": [{"id": "c", "goal": 1}]}, "needs ends_at"),
+        ({"name": "b", "campaigns": [{"id": "c", "cpc": 0}]}, "placement 'b', campaigns.0.cpc"),
+        ({"name": "b", "campaigns": [{"id": "c"}] * 2}, "the campaign 'c' is listed 2 times"),
         ({"name": "b c"}, "cannot name a placement"),
         ([], "placement 2 has no name"),
     ],

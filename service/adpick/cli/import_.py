@@ -1,26 +1,22 @@
 """`adpick import`."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 from adpick.cli import calling
-from adpick.definitions import PlacementSettings
+from adpick.cli.import_preview import describe
 from adpick.transfer import TransferError, placement_name
 from adpick.transfer.document import is_document, read_document
 from adpick.transfer.layout import Layout
-from adpick.transfer.placements import Plan, Wanted, carry_out, plan_for
+from adpick.transfer.placements import Plan, Wanted, carry_out, keep_other_labels, plan_for
 from adpick.transfer.totals import ImportedReport, read_totals
 from adpick_client import Client
-from adpick_client.messages import Ad, Policy
-from adpick_replay.terminal import escaped
+from adpick_client.messages import Policy
 from adpick_tables.names import loosely
 from adpick_tables.sources import Source, open_bytes, start_of
-
-_LISTED_ADS = 10
 
 
 @click.command("import")
@@ -41,6 +37,13 @@ _LISTED_ADS = 10
 @click.option("--impressions-column", "impressions", metavar="NAME", help="That of impressions.")
 @click.option("--clicks-column", "clicks", metavar="NAME", help="That of clicks.")
 @click.option("--bid-column", "bid", metavar="NAME", help="Set each ad's bid from this column.")
+@click.option(
+    "--label-column",
+    "labels",
+    metavar="[KEY=]NAME",
+    multiple=True,
+    help="Give each ad a label from this column; repeat it for several. An ad's rows must agree.",
+)
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="If the file does not show it.")
 @calling.file_options
 @click.option("--policy", type=click.Choice(get_args(Policy)), help="Set the placement's policy.")
@@ -82,7 +85,8 @@ def import_(
                 _check_new_spellings(plan)
             if report:
                 _check_not_counted(plan, report)
-            click.echo("\n".join(_describe(plan, report.row_counts if report else {}, dry_run)))
+                keep_other_labels(plan)
+            click.echo("\n".join(describe(plan, report.row_counts if report else {}, dry_run)))
         for plan in [] if dry_run else plans:
             carry_out(client, plan)
     click.echo("This was a dry run: nothing was changed." if dry_run else "Done.")
@@ -132,60 +136,3 @@ def _check_not_counted(plan: Plan, report: ImportedReport) -> None:
             f"the file is a report of {name}, which has counts of its own for these ads, so they "
             "would count twice. Name another placement with --placement"
         )
-
-
-def _describe(plan: Plan, row_counts: dict[str, int], in_full: bool) -> Iterator[str]:
-    wanted = plan.wanted
-    action = "Update" if plan.present else "Create"
-    pausing = f", pause {len(plan.to_pause):,}" if plan.to_pause else ""
-    yield (
-        f"{action} placement {wanted.name}: add {_counted(plan.new_ads, 'ad')}, "
-        f"update {len(wanted.ads) - plan.new_ads:,}{pausing}."
-    )
-    present = dict(plan.present or asdict(PlacementSettings()))
-    settings = {name: _in_words(value) for name, value in wanted.settings.items()}
-    changes = [f"{name} {new}" for name, new in settings.items() if _in_words(present[name]) != new]
-    if changes:
-        yield f"  Set {'; '.join(changes)}."
-    known = {ad["id"] for ad in plan.present["ads"]} if plan.present else set()
-    ads = sorted(wanted.ads, key=lambda ad: ad["id"] in known)
-    for ad in ads if in_full else ads[:_LISTED_ADS]:
-        rows = row_counts.get(ad["id"], 1) if "prior" in ad else 1
-        is_new = bool(known) and ad["id"] not in known
-        yield f"  {_describe_ad(ad)}{f', from {rows:,} rows' * (rows > 1)}{', new' * is_new}"
-    if len(ads) > _LISTED_ADS:
-        if not in_full:
-            yield f"  and {len(ads) - _LISTED_ADS:,} more, which --dry-run lists"
-        clicks, impressions = map(sum, zip(*map(_history, ads), strict=True))
-        if impressions:
-            yield f"  In all, {_of(clicks, impressions)}"
-
-
-def _in_words(setting: object) -> str:
-    if isinstance(setting, list | tuple):
-        return ", ".join(setting) or "none"
-    return "none" if setting is None else str(setting).removesuffix(".0")
-
-
-def _describe_ad(ad: Ad) -> str:
-    history = f": {_of(*_history(ad))}" if "prior" in ad else ""
-    bid = f", bid {ad['bid']:g}" if ad.get("bid") else ""
-    return f"{escaped(ad['id'])}{history}{bid}"
-
-
-def _history(ad: Ad) -> tuple[float, float]:
-    """Clicks and impressions, from either form of prior."""
-    prior: dict[str, Any] = dict(ad.get("prior") or {})
-    clicks = prior.get("clicks", prior.get("successes", 0))
-    return clicks, prior.get("impressions", clicks + prior.get("failures", 0))
-
-
-def _of(clicks: float, impressions: float) -> str:
-    if not impressions:
-        return "no prior"
-    rate = clicks / impressions
-    return f"{_counted(clicks, 'click')} of {_counted(impressions, 'impression')} ({rate:.2%})"
-
-
-def _counted(number: float, noun: str) -> str:
-    return f"{round(number, 2):,.15g} {noun}{'s' * (number != 1)}"

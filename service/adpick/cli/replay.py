@@ -26,6 +26,12 @@ from adpick_tables.sources import Source
     multiple=True,
     help="A column that describes the visitor; repeat it for several. Implies --policy adaptive.",
 )
+@click.option(
+    "--zone-column",
+    "zone",
+    metavar="NAME",
+    help="The column of each row's zone. The policy is then adaptive, unless --policy is given.",
+)
 @calling.file_options
 @calling.as_click_errors(calling.ADMIN_KEY)
 def replay(
@@ -33,6 +39,7 @@ def replay(
     ad_column: str | None,
     reward_column: str | None,
     context: tuple[str, ...],
+    zone: str | None,
     encoding: str | None,
     sheet: str | None,
     exact_names: bool,
@@ -58,9 +65,9 @@ def replay(
         raise click.UsageError("--plot names the file that is being replayed.")
     source = Source(file, encoding, sheet, exact_names)
     recording = (
-        read_click_file(source, context)
+        read_click_file(source, context, zone)
         if ad_column is None or reward_column is None
-        else read_impression_log(source, ad_column, reward_column, context)
+        else read_impression_log(source, ad_column, reward_column, context, zone)
     )
     if options.url is not None and options.seed is not None:
         click.echo("--seed has no effect with --url: that service makes its own draws.", err=True)

@@ -74,9 +74,9 @@ def shared_options(command: calling.Command) -> calling.Command:
 def replay_and_report(recording: Recording, name: str, options: Options) -> None:
     for note in recording.notes:
         options.say(note)
-    settings: PlacementSettings = {"policy": options.policy or "thompson"}
-    if recording.context.attributes:
-        settings = {"policy": "adaptive", "context": recording.context.attributes}
+    attributes, zones = recording.context.attributes, [*filter(None, recording.context.zones)]
+    policy = options.policy or ("adaptive" if attributes or zones else "thompson")
+    settings: PlacementSettings = {"policy": policy, "context": attributes, "zones": zones}
 
     async def play(client: AsyncClient, placement: str) -> Printout:
         pace = _watchable if options.watch else None

@@ -4,6 +4,7 @@ Each ends by refreshing this worker's mirror, so that an outage right after does
 """
 
 import asyncio
+import dataclasses
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from adpick.bandit.models import model_class
 from adpick.clock import steady_ms
-from adpick.definitions import CAMPAIGN, Ad, Delivery, PlacementSettings
+from adpick.definitions import CAMPAIGN, Ad, CampaignDelivery, Delivery, PlacementSettings
 from adpick.engine.booking import book, check_campaigns
 from adpick.engine.engine import Engine
 from adpick.engine.lane import Lane
@@ -125,8 +126,9 @@ def _checked(mirror: Mirror | None, edition: int | None, change: Amendment) -> E
         deleted_campaigns=[it for it in before.campaigns if it.id in change.deleted_campaigns],
         used={its_id: it["used"] for its_id, it in change.campaigns.items() if "used" in it},
     )
+    as_booked = _with_goals_met(settings, edit.used)
     if mirror is None:
-        check_ads(settings, as_changed(mirror, change.ads), priors_too=True)
+        check_ads(as_booked, as_changed(mirror, change.ads), priors_too=True)
         return edit
 
     _check_targets(mirror, change)
@@ -142,7 +144,7 @@ def _checked(mirror: Mirror | None, edition: int | None, change: Amendment) -> E
         )
     # With counts too, it is the store's conflict that the caller should hear of.
     priors_too = not (new_kind_of_reward and any(mirror.totals))
-    check_ads(settings, ads, priors_too=priors_too, mirror=mirror)
+    check_ads(as_booked, ads, priors_too=priors_too, mirror=mirror)
     return edit._replace(
         creates_ads=change.creates_ads,
         paused=sorted(paused),
@@ -162,6 +164,19 @@ def _check_targets(mirror: Mirror, change: Amendment) -> None:
     for ad in catalogue.ads if change.deleted_campaigns else ():
         if ad and ad.campaign in change.deleted_campaigns:
             raise Conflict(f"the campaign {ad.campaign!r} still has ads, such as {ad.id!r}")
+
+
+def _with_goals_met(
+    settings: PlacementSettings, used: Mapping[str, CampaignDelivery]
+) -> PlacementSettings:
+    """The ads of a campaign that arrives with its goal met hold no share."""
+    campaigns = (
+        replace(it, goal=0)
+        if it.goal and it.id in used and used[it.id].selections >= it.goal
+        else it
+        for it in settings.campaigns
+    )
+    return dataclasses.replace(settings, campaigns=tuple(campaigns))
 
 
 def _label_keys(change: Amendment) -> Iterator[str]:

@@ -21,11 +21,17 @@ Day = date | str | None
 
 
 def write_reports(
-    url: str, key: str, placements: Sequence[PlacementSummary], start: Day, end: Day, out: IO[bytes]
+    url: str,
+    key: str,
+    placements: Sequence[PlacementSummary],
+    days: tuple[Day, Day],
+    by: str,
+    out: IO[bytes],
 ) -> None:
+    start, end = days
     for placement in placements:
         name, zone = placement["name"], placement["timezone"]
-        query = {"from": _date(start, zone), "to": _date(end, zone), "format": "csv"}
+        query = {"from": _date(start, zone), "to": _date(end, zone), "by": by, "format": "csv"}
         lines = _lines(url, key, placement_path(name, "/report", query), name)
         header = next(lines, b"").removeprefix(codecs.BOM_UTF8)
         if placement is placements[0]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import IO, Any, cast
 from zoneinfo import ZoneInfo
@@ -11,23 +11,32 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from adpick.errors import Invalid
+from adpick.times import end_ms, start_ms
 from adpick.transfer import placement_name
 from adpick.transfer.placements import Wanted, read_whole
 from adpick_client import Client
-from adpick_client.messages import Ad, AdStatistics, Placement, PlacementSettings
+from adpick_client.messages import (
+    Ad,
+    AdStatistics,
+    Campaign,
+    CampaignStatistics,
+    Placement,
+    PlacementSettings,
+)
 from adpick_tables.rows import FileError
 
 FORMAT = 1
 
 
 def export_lines(client: Client, names: list[str], with_counts: bool) -> Iterator[str]:
-    """The document, with a line for each ad so that two of them compare well."""
+    """The document, with a line for each campaign and ad, so that two of them compare well."""
     # Slow to load, and reports do not need it.
     from adpick import definitions
 
     # Only these are copied, so that nothing else that a service reports can end up in a file.
     setting_names = ["name", *definitions.public_fields(definitions.PlacementSettings)]
     ad_fields = ["id", *definitions.public_fields(definitions.Ad), "prior"]
+    campaign_fields = ["id", *definitions.public_fields(definitions.Campaign)]
     yield f'{{"adpick_export": {FORMAT}, "placements": ['
     counts_of: dict[str, int] = {}
     for number, name in enumerate(names, 1):
@@ -35,25 +44,47 @@ def export_lines(client: Client, names: list[str], with_counts: bool) -> Iterato
         now = datetime.now(UTC)
         placement = read_whole(client, name)
         today = now.astimezone(ZoneInfo(placement["timezone"])).date().isoformat()
-        settings = _pick(placement, setting_names)
-        yield f' {json.dumps(settings).removesuffix("}")}, "ads": ['
-        ads = sorted(placement["ads"], key=lambda ad: ad["id"])
-        for count, ad in enumerate(ads, 1):
-            fields = _pick(ad, ad_fields)
+        campaigns, ads = [], []
+        for campaign in client.list_campaigns(name):
+            campaigns.append(fields := _pick(campaign, campaign_fields))
+            fields["starts_at"] = _actual_start(campaign, placement["timezone"])
+            if with_counts and (campaign["delivered"] or campaign["spend"]):
+                spend = {"spend": campaign["spend"], "spend_on_date": campaign["spend_today"]}
+                fields["used"] = _used(campaign, today) | spend
+        for ad in sorted(placement["ads"], key=lambda ad: ad["id"]):
+            ads.append(fields := _pick(ad, ad_fields))
             if with_counts and placement["reward_model"] == "bernoulli":
                 fields["prior"] = _prior_with_counts(ad, placement)
                 counts_of[name] = placement["started"]
-            total, on_date = ad["delivered"] or 0, ad["delivered_today"] or 0
-            if with_counts and (total or on_date):
-                fields["used"] = {"total": total, "date": today, "on_date": on_date}
-            yield f"  {json.dumps(fields)}{',' * (count < len(ads))}"
+            if with_counts and (ad["delivered"] or ad["delivered_today"]):
+                fields["used"] = _used(ad, today)
+        opening = json.dumps(_pick(placement, setting_names)).removesuffix("}")
+        if campaigns:
+            yield from (f' {opening}, "campaigns": [', *_one_a_line(campaigns))
+            opening = "]"
+        yield from (f' {opening}, "ads": [', *_one_a_line(ads))
         yield f" ]}}{',' * (number < len(names))}"
     yield f'], "counts_of": {json.dumps(counts_of)}}}' if counts_of else "]}"
 
 
-def _pick(source: Placement | AdStatistics, fields: list[str]) -> dict[str, object]:
-    found = dict(source)
-    return {field: found[field] for field in fields if field in found}
+def _one_a_line(entries: list[dict[str, object]]) -> Iterator[str]:
+    for count, entry in enumerate(entries, 1):
+        yield f"  {json.dumps(entry)}{',' * (count < len(entries))}"
+
+
+def _pick(source: Mapping[str, object], fields: Iterable[str]) -> dict[str, object]:
+    return {field: source[field] for field in fields if field in source}
+
+
+def _actual_start(campaign: CampaignStatistics, zone: str) -> str | None:
+    """A campaign that got its goal after it had ended never started."""
+    start, end = campaign["flight_start"], campaign["ends_at"]
+    return None if start and end and start_ms(start, zone) >= end_ms(end, zone) else start
+
+
+def _used(limited: AdStatistics | CampaignStatistics, today: str) -> dict[str, object]:
+    total, on_date = limited["delivered"] or 0, limited["delivered_today"] or 0
+    return {"total": total, "date": today, "on_date": on_date}
 
 
 def _prior_with_counts(ad: AdStatistics, placement: Placement) -> dict[str, float]:
@@ -99,7 +130,9 @@ def _wanted(number: int, entry: Any, counts_of: dict[str, int]) -> Wanted:
     given = [ad if isinstance(ad, dict) else {"id": ad} for ad in entry.pop("ads", [])]
     ads = [cast(Ad, {**ad, "id": str(ad["id"])}) for ad in given]
     _check_distinct([ad["id"] for ad in ads], f"in placement {name!r}, the ad")
-    return Wanted(name, cast(PlacementSettings, entry), ads, counts_of)
+    campaigns: list[Campaign] = entry.pop("campaigns", [])
+    _check_distinct([each["id"] for each in campaigns], f"in placement {name!r}, the campaign")
+    return Wanted(name, cast(PlacementSettings, entry), ads, campaigns, counts_of)
 
 
 def _check_as_the_service_would(name: str, body: dict[str, Any]) -> None:
@@ -114,8 +147,9 @@ def _check_as_the_service_would(name: str, body: dict[str, Any]) -> None:
     try:
         update = PlacementUpdate.model_validate(body)
         settings, _ = settle_settings(None, update.settings())
-        # The shares wait for the plan, which knows what the caps have used.
-        ads = (replace(ad, min_share=None) for ad in as_changed(None, update.ad_changes()))
+        # Shares and campaigns wait for the plan, which knows what the placement has.
+        changed = as_changed(None, update.ad_changes())
+        ads = (replace(ad, min_share=None, campaign=None) for ad in changed)
         check_ads(settings, ads, priors_too=True)
         if "pause_others" in body:
             raise Invalid("pause_others is no setting; pass --pause-others")

@@ -1,8 +1,9 @@
-"""Which columns of a report hold the ad, its impressions, its clicks and its bid."""
+"""Which columns of a report hold the ad, its impressions, its clicks, its bid and its labels."""
 
 from dataclasses import dataclass
 
 from adpick.transfer.figures import BID, CLICKS, IMPRESSIONS, Columns
+from adpick.transfer.labelling import label_headings
 from adpick.transfer.naming import AD_ID_ADVICE, Names
 from adpick_tables import vocabulary
 from adpick_tables.rows import FileError, Row
@@ -25,6 +26,8 @@ class Layout:
     clicks: str | None = None
     bid: str | None = None
     decimal_mark: str | None = None
+    # Each is COLUMN or KEY=COLUMN.
+    labels: tuple[str, ...] = ()
 
     def candidates(self, role: str, row: Row) -> list[int]:
         name: str | None = next(iter(self.ad), None) if role == "ad" else getattr(self, role)
@@ -41,16 +44,21 @@ class Layout:
         return max(head, key=lambda row: (self.roles_in(row), sum(map(bool, row.cells))))
 
 
-def find_columns(table: Table, header: Row, layout: Layout) -> tuple[Names, Columns]:
+def find_columns(
+    table: Table, header: Row, layout: Layout
+) -> tuple[Names, Columns, dict[str, Column]]:
+    """The last are the labels' columns, by key."""
     parts = [_named(header, name) for name in layout.ad] or [_column(header, layout, "ad")]
     names = Names(header, parts)
     # Raises if ads have no names. That needs a new download, so it is reported before other faults.
     for row in table.head_below(header):
         names.of(row)
     columns: Columns = {}
+    labels = {key: _named(header, it) for key, it in label_headings(header, layout.labels).items()}
     headings = {cell for cell in header.cells if cell}
+    not_figures = {column.index for column in (*parts, *labels.values())}
     has_figures = layout.impressions or layout.clicks
-    if has_figures or len(headings) != len(parts) + bool(layout.bid):
+    if has_figures or len(headings) != len(not_figures) + bool(layout.bid):
         columns[IMPRESSIONS] = _column(header, layout, "impressions")
         columns[CLICKS] = _column(header, layout, "clicks")
     if layout.bid:
@@ -61,7 +69,8 @@ def find_columns(table: Table, header: Row, layout: Layout) -> tuple[Names, Colu
     if len({column.index for column in used}) < len(used):
         raise FileError("the ad, impressions, clicks and bid each need a column of their own")
     table.notes.append(f"Read {', '.join(repr(column.name) for column in used)}.")
-    return names, columns
+    table.notes += [f"Read the label {key} from {it.name!r}." for key, it in labels.items()]
+    return names, columns, labels
 
 
 def _named(header: Row, name: str) -> Column:

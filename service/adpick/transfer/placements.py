@@ -3,8 +3,8 @@
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tqdm import tqdm
 
@@ -12,14 +12,11 @@ from adpick import limits
 from adpick.errors import Invalid
 from adpick.transfer import TransferError
 from adpick_client import AdpickError, Client, Refused, Unavailable
-from adpick_client.messages import Ad, Placement, PlacementSettings
+from adpick_client.messages import Ad, Campaign, CampaignStatistics, Placement, PlacementSettings
 
 # Few enough that storing them does not hold up the service's other callers.
 _ADS_PER_PUT = 1_000
 _RETRY_PAUSES_SECONDS = (0.1, 1, 2, 4)
-# The rest of a body is room for the settings.
-_ADS_BYTES = limits.BODY_BYTES // 2
-_SHARE_TERMS = ("min_share", "status", "starts_at", "ends_at")
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,7 @@ class Wanted:
     name: str
     settings: PlacementSettings
     ads: list[Ad]
+    campaigns: list[Campaign] = field(default_factory=list)
     # The placements whose counts the file has added to its priors, and when those counts began.
     counts_of: dict[str, int] = field(default_factory=dict)
 
@@ -38,6 +36,7 @@ class Plan:
     wanted: Wanted
     # None if it does not exist yet.
     present: Placement | None
+    booked: list[CampaignStatistics]
     new_ads: int
     to_pause: list[str]
 
@@ -70,29 +69,35 @@ def plan_for(client: Client, wanted: Wanted, pause_others: bool) -> Plan:
             "has those counts, so they would count twice. Import an export made without "
             "--with-counts, or name another placement with --placement"
         )
-    if any(ad.get("min_share") for ad in wanted.ads):
-        _check_shares(wanted, present)
+    booked = client.list_campaigns(wanted.name) if present else []
+    if wanted.campaigns or any(ad.get("min_share") or ad.get("campaign") for ad in wanted.ads):
+        _check_terms(wanted, present, booked)
     others = (ad for ad in known.values() if ad["id"] not in named) if pause_others else ()
     to_pause = [ad["id"] for ad in others if ad["status"] == "active"]
-    return Plan(wanted, present, len(named - known.keys()), to_pause)
+    return Plan(wanted, present, booked, len(named - known.keys()), to_pause)
 
 
-def _check_shares(wanted: Wanted, present: Placement | None) -> None:
-    """An ad that has used up its cap, here or where the file was made, holds no share."""
-    # Slow to load, and reports do not need them.
-    from adpick import definitions
-    from adpick.engine.shares import check_shares
+def keep_other_labels(plan: Plan) -> None:
+    """A report gives only some of an ad's labels, and the service replaces them all."""
+    known = {ad["id"]: ad["labels"] for ad in plan.present["ads"]} if plan.present else {}
+    for ad in plan.wanted.ads:
+        if given := ad.get("labels"):
+            ad["labels"] = labels = {**known.get(ad["id"], {}), **given}
+            if len(labels) > limits.LABELS:
+                raise TransferError(
+                    f"{ad['id']!r} would have {len(labels)} labels; the limit is {limits.LABELS}"
+                )
 
-    delivered = {ad["id"]: ad["delivered"] or 0 for ad in present["ads"]} if present else {}
-    holders = []
-    for ad in cast(list[dict[str, Any]], wanted.ads):
-        used = max(delivered.get(ad["id"], 0), ad.get("used", {}).get("total", 0))
-        if ad.get("max_selections") is None or used < ad["max_selections"]:
-            terms = {name: ad[name] for name in _SHARE_TERMS if name in ad}
-            holders.append(definitions.Ad(0, ad["id"], **terms))
+
+def _check_terms(
+    wanted: Wanted, present: Placement | None, booked: list[CampaignStatistics]
+) -> None:
+    # Slow to load, and reports do not need it.
+    from adpick.transfer.terms import check_terms
+
     zone = wanted.settings.get("timezone", present["timezone"] if present else "UTC")
     try:
-        check_shares(holders, definitions.PlacementSettings(timezone=zone), None)
+        check_terms(wanted.ads, wanted.campaigns, zone, present, booked)
     except Invalid as error:
         raise TransferError(f"in {wanted.name}, {error}") from None
 
@@ -110,15 +115,17 @@ def carry_out(client: Client, plan: Plan) -> None:
     name = plan.wanted.name
     # Pauses go last, so that the placement is never without an ad.
     ads = [*plan.wanted.ads, *(Ad(id=ad, status="paused") for ad in plan.to_pause)]
-    settings, done = plan.wanted.settings, 0
+    # The settings and the campaigns go with the first ads.
+    rest, done = plan.wanted, 0
     # disable=None draws the bar only on a terminal.
     with tqdm(total=len(ads), desc=name, unit=" ads", disable=None, leave=False) as progress:
         try:
             for start in range(0, max(len(ads), 1), _ADS_PER_PUT):
-                for part in _within_body_limit(ads[start : start + _ADS_PER_PUT]):
-                    _put(client, Wanted(name, settings, part))
-                    settings, done = {}, done + len(part)
-                    progress.update(len(part))
+                some = replace(rest, ads=ads[start : start + _ADS_PER_PUT])
+                for part in _within_body_limit(some):
+                    _put(client, part)
+                    rest, done = Wanted(name, {}, []), done + len(part.ads)
+                    progress.update(len(part.ads))
         except AdpickError as error:
             if not done:
                 raise
@@ -130,17 +137,19 @@ def carry_out(client: Client, plan: Plan) -> None:
 
 def _put(client: Client, part: Wanted) -> None:
     """Sending a part twice does no harm, so a long import rides out a short outage."""
+    campaigns = part.campaigns or None
+    put = partial(client.put_placement, ads=part.ads, campaigns=campaigns, **part.settings)
     for pause in _RETRY_PAUSES_SECONDS:
         try:
-            return client.put_placement(part.name, ads=part.ads, **part.settings)
+            return put(part.name)
         except Unavailable:
             time.sleep(pause)
-    return client.put_placement(part.name, ads=part.ads, **part.settings)
+    return put(part.name)
 
 
-def _within_body_limit(ads: list[Ad]) -> Iterator[list[Ad]]:
-    if len(ads) > 1 and len(json.dumps(ads)) > _ADS_BYTES:
-        yield from _within_body_limit(ads[: len(ads) // 2])
-        yield from _within_body_limit(ads[len(ads) // 2 :])
+def _within_body_limit(part: Wanted) -> Iterator[Wanted]:
+    if (half := len(part.ads) // 2) and len(json.dumps(vars(part))) > limits.BODY_BYTES:
+        yield from _within_body_limit(replace(part, ads=part.ads[:half]))
+        yield from _within_body_limit(Wanted(part.name, {}, part.ads[half:]))
     else:
-        yield ads
+        yield part

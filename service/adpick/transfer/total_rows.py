@@ -17,7 +17,7 @@ from adpick.transfer.naming import AD_ID_ADVICE, is_label, is_nameless
 from adpick_tables.cells import is_nothing
 from adpick_tables.names import loosely
 from adpick_tables.rows import FileError, Row
-from adpick_tables.table import Column
+from adpick_tables.table import Column, columns_named
 from adpick_tables.vocabulary import TOTAL_WITH_NAME, TOTAL_WORDS, is_total_label
 
 # Reports round fractional clicks, so their totals may be a little off.
@@ -27,7 +27,7 @@ _MARKS = frozenset((*TOTAL_WORDS, "all", "(all)", "alle", "tous", "todos"))
 Mask: TypeAlias = NDArray[np.bool_]
 
 
-class Labels:
+class Marks:
     """What the other cells of each row say about its being a total."""
 
     def __init__(self, date_index: int | None) -> None:
@@ -56,20 +56,29 @@ class Labels:
 class OwnReport:
     """adpick writes no totals, so a row is one only if it was plainly added to the file later."""
 
-    def __init__(self, header: Row, date_index: int | None) -> None:
-        self._date_index = date_index
+    def __init__(self, header: Row) -> None:
+        # By its heading, since the name of an ad, a zone or a campaign may look like a date.
+        self._date_index = min(columns_named(header, "date"), default=None)
         self._has_placements = loosely(header.cells[0]) == "placement"
         self.placements: set[str] = set()
-        self.totals: list[bool] = []
+        self._totals: list[bool] = []
+        # Without dates, the rows that may be totals or an ad's.
+        self._doubtful: list[bool] = []
 
     def add(self, name: str, row: Row) -> None:
         if self._date_index is None:
-            self.totals.append(not name or is_total_label(name))
+            self._totals.append(not name)
         else:
             dated = row.cell(self._date_index)[:1].isdigit()
-            self.totals.append(not dated and (_is_suspect(name) or any(map(_is_mark, row.cells))))
+            self._totals.append(not dated and (_is_suspect(name) or any(map(_is_mark, row.cells))))
+        self._doubtful.append(self._date_index is None and is_total_label(name))
         if self._has_placements:
             self.placements.add(row.cells[0])
+
+    def find_totals(self, selections: NDArray[np.float64]) -> Mask:
+        totals, doubtful = np.array(self._totals), np.array(self._doubtful)
+        of_the_others = selections[~totals].sum() - selections
+        return np.asarray(totals | (doubtful & (selections == of_the_others)))
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class Rows:
     lines: NDArray[np.uint32]
     # A row's impressions and clicks.
     figures: NDArray[np.float64]
-    labels: Labels
+    marks: Marks
 
     @cached_property
     def loose_names(self) -> set[str]:
@@ -184,7 +193,7 @@ def _check_plainly_total(rows: Rows, at: int, name: str, sums: _Sums) -> None:
         return
     if is_nameless(name):
         covers_all = sums.is_outside(at) and impressions >= sums.whole[0] > 0
-        if not (covers_all or at in rows.labels.called_total):
+        if not (covers_all or at in rows.marks.called_total):
             raise FileError(
                 f"{place}: the row has no ad, and is not the total of other rows. Fill it in, "
                 f"delete it, name another column with --ad-column, or {AD_ID_ADVICE}"
@@ -203,7 +212,7 @@ def _subtotals_of_one_ad(rows: Rows, suspect: Mask) -> Mask:
     codes = rows.ads.codes
     levels: dict[int, dict[frozenset[int], list[int]]] = defaultdict(lambda: defaultdict(list))
     detailed = ~suspect
-    for at, columns in rows.labels.summed_over.items():
+    for at, columns in rows.marks.summed_over.items():
         if not suspect[at]:
             levels[codes[at]][columns].append(at)
             detailed[at] = False
@@ -216,7 +225,7 @@ def _subtotals_of_one_ad(rows: Rows, suspect: Mask) -> Mask:
             finer = [each for other, each in sums.items() if other < columns and each.any()]
             if any(_same(sums[columns], each) for each in finer):
                 totals[members] = True
-            elif finer and members[0] in rows.labels.called_total:
+            elif finer and members[0] in rows.marks.called_total:
                 raise FileError(
                     f"line {rows.lines[members[0]]} looks like an ad's total, but is not the sum "
                     "of that ad's other rows; delete either it or them"
@@ -233,6 +242,6 @@ def _unlabelled_total(rows: Rows, counted: Mask) -> Mask:
     filled = np.flatnonzero(counted & (rows.figures[:, 0] > 0))
     whole = rows.figures[counted].sum(axis=0)
     for at in (*filled[:1], *filled[-1:]):
-        if len(filled) > 3 or at in rows.labels.called_total:
+        if len(filled) > 3 or at in rows.marks.called_total:
             totals[at] = _same(2 * rows.figures[at], whole)
     return totals

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from adpick import limits
 from adpick.transfer.figures import BID, CLICKS, IMPRESSIONS, read_figures
+from adpick.transfer.labelling import labels_in
 from adpick.transfer.layout import Layout, find_columns
 from adpick.transfer.naming import Names, Splits
-from adpick.transfer.total_rows import Labels, Mask, OwnReport, Rows, find_totals
+from adpick.transfer.total_rows import Marks, Mask, OwnReport, Rows, find_totals
 from adpick_client.messages import Ad
 from adpick_tables.names import check_spellings
 from adpick_tables.rows import FileError, Row
@@ -38,28 +39,31 @@ class ImportedReport:
 def read_totals(file: IO[bytes], source: Source, layout: Layout) -> ImportedReport:
     table = table_in(file, source, layout.fit)
     header = layout.header_in(table.head)
-    names, columns = find_columns(table, header, layout)
-    date_index = table.date_index(header)
-    labels, splits = Labels(date_index), Splits(table, header, names, list(columns.values()))
-    own = OwnReport(header, date_index) if names.are_ids else None
+    names, columns, label_columns = find_columns(table, header, layout)
+    read = [*columns.values(), *label_columns.values()]
+    marks, splits = (
+        Marks(table.date_index(header)),
+        Splits(table, header, names, list(columns.values())),
+    )
+    own = OwnReport(header) if names.are_ids else None
     lines, bare = array("I"), []
-    for row in _checked_rows(table, header, [*names.indexes, *(c.index for c in columns.values())]):
+    for row in _checked_rows(table, header, [*names.indexes, *(c.index for c in read)]):
         name = names.of(row)
         names.column.add(row.line, name)
-        for column in columns.values():
+        for column in read:
             column.add(row.line, row.cell(column.index))
-        for each in (own or labels, splits):
+        for each in (own or marks, splits):
             each.add(name, row)
         if len(row.cells) - row.cells.count("") == 1:
             bare.append(row)
         lines.append(row.line)
     if own and any(row.cells[0].startswith("INCOMPLETE") for row in table.footer):
         raise FileError("the report says that it is incomplete; download it again")
-    _check_filled([names.column, *columns.values()])
+    _check_filled([names.column, *read])
     values = read_figures(columns, layout.decimal_mark)
     figures = np.column_stack([values.get(f, np.zeros(len(lines))) for f in (IMPRESSIONS, CLICKS)])
-    rows = Rows(names.column, np.frombuffer(lines, dtype=np.uint32), figures, labels)
-    kept = ~(np.array(own.totals) if own else find_totals(rows, source.exact_names))
+    rows = Rows(names.column, np.frombuffer(lines, dtype=np.uint32), figures, marks)
+    kept = ~(own.find_totals(figures[:, 0]) if own else find_totals(rows, source.exact_names))
     _check_bare_names(bare if IMPRESSIONS in values else [], table.footer, rows, kept)
     if not kept.all():
         left_out = rows.lines[~kept].tolist()
@@ -79,6 +83,10 @@ def read_totals(file: IO[bytes], source: Source, layout: Layout) -> ImportedRepo
         _add_priors(found, owners, figures[kept], table.notes)
     if BID in values:
         _add_bids(found, owners, values[BID][kept], rows.lines[kept])
+    for key, column in label_columns.items():
+        labels = labels_in(column, found, owners, kept, rows.lines, source.exact_names)
+        for owner, value in labels.items():
+            found[owner]["labels"] = {**(found[owner].get("labels") or {}), key: value}
     row_counts = dict(zip(first_lines, np.bincount(owners).tolist(), strict=True))
     return ImportedReport(found, table.notes, row_counts, own.placements if own else set())
 
