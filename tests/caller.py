@@ -85,6 +85,19 @@ class Caller:
     def withdraw(self, decision_id):
         return accepted(self.try_withdraw(decision_id))["status"]
 
+    def try_void(self, decision_id):
+        return self.http.post("/reward", json={"decision_id": decision_id, "void": True})
+
+    def void(self, decision_id):
+        return accepted(self.try_void(decision_id))["status"]
+
+    def try_convert(self, decision_id, conversion, **body):
+        body |= {"decision_id": decision_id, "conversion": conversion}
+        return self.http.post("/reward", json=body)
+
+    def convert(self, decision_id, conversion, **body):
+        return accepted(self.try_convert(decision_id, conversion, **body))["status"]
+
     def try_reward_ad(self, ad, reward):
         return self.http.post("/reward", json={"placement": self.name, "ad": ad, "reward": reward})
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import cast
 
-from adpick_client.encoding import batch_result_of, select_body, selection_of
+from adpick_client.encoding import batch_result_of, id_text, select_body, selection_of
 from adpick_client.errors import AdpickError, Refused, Unavailable
 from adpick_client.messages import (
     BatchStatus,
@@ -79,6 +79,21 @@ class AdServerCalls:
     async def withdraw(self, decision_id: str, *, timeout: float | None = None) -> RewardStatus:
         """Takes back a selection that nobody saw. Retried until the deadline."""
         return await self._send({"decision_id": decision_id, "shown": False}, timeout)
+
+    async def void(self, decision_id: str, *, timeout: float | None = None) -> RewardStatus:
+        """Makes a selection a miss for good, taking back any click. Retried until the deadline."""
+        return await self._send({"decision_id": decision_id, "void": True}, timeout)
+
+    async def convert(
+        self, decision_id: str, conversion: str, value: float = 0, *, timeout: float | None = None
+    ) -> RewardStatus:
+        """Reports a conversion by your own id for it, or with a negative value a refund.
+
+        The id counts once in the placement, so it is retried until the deadline.
+        """
+        return await self._send(
+            {"decision_id": decision_id, "conversion": id_text(conversion), "value": value}, timeout
+        )
 
     async def reward_ad(
         self,

@@ -54,6 +54,8 @@ class Client:
     select_batch = _blocking(Calls.select_batch)
     reward = _blocking(Calls.reward)
     withdraw = _blocking(Calls.withdraw)
+    void = _blocking(Calls.void)
+    convert = _blocking(Calls.convert)
     reward_ad = _blocking(Calls.reward_ad)
     reward_batch = _blocking(Calls.reward_batch)
     put_placement = _blocking(Calls.put_placement)

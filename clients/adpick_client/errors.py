@@ -14,7 +14,7 @@ class Refused(AdpickError):
 
 
 class Expired(Refused):
-    """The decision's reward window has passed, or its ad was reset or deleted."""
+    """The decision's reward or conversion window has passed, or its ad was reset or deleted."""
 
 
 class Unavailable(AdpickError):

@@ -90,7 +90,18 @@ class Withdrawal(TypedDict):
     shown: Literal[False]
 
 
-Reward = DecisionReward | AdReward | Withdrawal
+class Void(TypedDict):
+    decision_id: str
+    void: Literal[True]
+
+
+class Conversion(TypedDict):
+    decision_id: str
+    conversion: str
+    value: NotRequired[float]
+
+
+Reward = DecisionReward | AdReward | Withdrawal | Void | Conversion
 
 
 class Prior(TypedDict):
@@ -180,6 +191,7 @@ class PlacementSettings(TypedDict, total=False):
     noise_sd: float | None
     unanswered: Literal["miss", "ignore"]
     reward_window_seconds: int
+    conversion_window_seconds: int
     context: list[str]
     default_bid: float | None
     holdout: float
@@ -209,6 +221,8 @@ class AdStatistics(TypedDict):
     failures: int
     unanswered: int
     reward: float
+    conversions: int
+    value: float
     mean: float
     interval: list[float]
     probability_best: float
@@ -264,6 +278,8 @@ class GroupTotals(TypedDict):
     selections: int
     reward: float
     revenue: float
+    conversions: int
+    value: float
 
 
 class Lift(TypedDict):
@@ -275,6 +291,10 @@ class Lift(TypedDict):
     interval: list[float] | None
     revenue_lift: float | None
     revenue_interval: list[float] | None
+    conversion_lift: float | None
+    conversion_interval: list[float] | None
+    value_lift: float | None
+    value_interval: list[float] | None
     reason: str | None
 
 
@@ -289,6 +309,8 @@ class ReportRow(TypedDict):
     successes: int
     reward: float
     revenue: float
+    conversions: int
+    value: float
 
 
 class Report(TypedDict):

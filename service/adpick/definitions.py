@@ -89,6 +89,9 @@ class PlacementSettings:
     reward_window_seconds: Annotated[
         int, _about("At first 86400.", ge=1, le=limits.REWARD_WINDOW_SECONDS)
     ] = 86_400
+    conversion_window_seconds: Annotated[
+        int, _about("At first 30 days.", ge=1, le=limits.CONVERSION_WINDOW_SECONDS)
+    ] = 30 * 86_400
     context: Annotated[
         tuple[str, ...],
         _distinct_names(limits.ATTRIBUTE_NAME, limits.ATTRIBUTES),

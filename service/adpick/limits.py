@@ -25,6 +25,9 @@ REWARD_MAGNITUDE = 1e15
 REVENUE_MAGNITUDE = 1e100
 PRIOR_COUNT = 1e12
 REWARD_WINDOW_SECONDS = 30 * 86_400
+# Also how long refunds are taken, and conversions' ids remembered.
+CONVERSION_WINDOW_SECONDS = 90 * 86_400
+CONVERSION_ID_LENGTH = 64
 # Part of the stored format: an ad's number ends in its five-digit row.
 ADS_PER_PLACEMENT = 100_000
 

@@ -17,7 +17,8 @@ DEGRADED_SELECTIONS = Counter("adpick_degraded_selections", "Selections made wit
 DROPPED_SELECTIONS = Counter(
     "adpick_dropped_selections", "Held selections that an outage kept past their reward window."
 )
-REWARDS = Counter("adpick_rewards", "Rewards and withdrawals, by outcome.", ["status"])
+REWARDS = Counter("adpick_rewards", "Rewards, withdrawals and voids, by outcome.", ["status"])
+CONVERSIONS = Counter("adpick_conversions", "Conversions and refunds, by outcome.", ["status"])
 REDIS_ERRORS = Counter("adpick_redis_errors", "Redis calls that failed or went unanswered.")
 DATA_LOSSES = Counter(
     "adpick_data_losses", "Times that a worker found that Redis had lost writes to a placement."
@@ -31,7 +32,7 @@ for _route in ("/select", "/select/batch", "/reward", "/reward/batch"):
     for _status in (200, 500, 503):
         REQUESTS.labels(_route, _status)
 _REWARD_SERIES = {
-    status: REWARDS.labels(status)
+    status: (REWARDS.labels(status), CONVERSIONS.labels(status))
     for status in ("recorded", "duplicate", "expired", "invalid", "unavailable")
 }
 
@@ -42,8 +43,8 @@ def note_request(route: str, status: int, seconds: float) -> None:
     latency.observe(seconds)
 
 
-def note_reward(status: str) -> None:
-    _REWARD_SERIES[status].inc()
+def note_reward(status: str, *, is_conversion: bool = False) -> None:
+    _REWARD_SERIES[status][is_conversion].inc()
 
 
 @cache

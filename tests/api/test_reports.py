@@ -89,7 +89,8 @@ def test_the_csv_is_whole_and_keeps_ids_as_text(home):
         home.decide(ad)
     reply = home.http.get(f"{home.path}/report", params={"format": "csv", "limit": 1})
     assert reply.headers["content-type"] == "text/csv; charset=utf-8"
-    assert reply.content.startswith(b"\xef\xbb\xbfdate,ad,selections,successes,reward,revenue\r\n")
+    header = b"\xef\xbb\xbfdate,ad,selections,successes,reward,revenue,conversions,value\r\n"
+    assert reply.content.startswith(header)
     rows = list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"))))
     assert [row["ad"] for row in rows] == ["''=1", "'+1", "'-1", "'=1+1", "'@a", 'a,"b"', "café"]
     assert [row["ad"].removeprefix("'") for row in rows] == list(figures(home))

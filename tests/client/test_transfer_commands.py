@@ -320,7 +320,7 @@ def test_a_report_that_breaks_off_fails(adpick, service, placement):
         proxy.intercept(b"format=csv", hang_up=True)
         assert "the report is incomplete" in adpick(*command, fails=True).stderr
         # The reply is whole, but its last line is not.
-        proxy.rewrite = (b"revenue\r\n", b"revenue,,")
+        proxy.rewrite = (b"value\r\n", b"value,,")
         assert "the report is incomplete" in adpick(*command, fails=True).stderr
 
 

@@ -43,7 +43,7 @@ def test_pages_join_up_to_the_whole_report(home, redis, zone):
     pages = [listed(home, offset=offset, limit=701) for offset in range(0, len(expected), 701)]
     assert [row for page in pages for row in page] == listed(home, limit=100_000) == expected
     lines = home.http.get(f"{home.path}/report?format=csv").text.splitlines()
-    assert lines[1:] == [f"{day},{ad},1,0,0,0" for day, ad in expected]
+    assert lines[1:] == [f"{day},{ad},1,0,0,0,0,0" for day, ad in expected]
     dates = {"from": str(date_of(today(zone) - 4)), "to": str(date_of(today(zone) - 1))}
     assert listed(home, **dates) == [(dates["to"], "z0")]
 
@@ -152,9 +152,9 @@ def test_the_client_and_the_command_read_the_routes(home, zone):
         assert client.get_report(home.name, start=day, end=day) == report(home)
         lift = client.get_lift(home.name, start=day)
         assert lift["policy"]["revenue"] + lift["holdout"]["revenue"] == 0.4
-        assert client.get_report_csv(home.name).decode().endswith(f"{day},'=é,1,1,1,0.4\r\n")
+        assert client.get_report_csv(home.name).decode().endswith(f"{day},'=é,1,1,1,0.4,0,0\r\n")
     options = ["report", "--url", url, "--placement", home.name, "--from", "today"]
     assert CliRunner().invoke(main, options).stdout_bytes.decode("utf-8-sig").splitlines() == [
-        "placement,date,ad,selections,successes,reward,revenue",
-        f"{home.name},{day},'=é,1,1,1,0.4",
+        "placement,date,ad,selections,successes,reward,revenue,conversions,value",
+        f"{home.name},{day},'=é,1,1,1,0.4,0,0",
     ]

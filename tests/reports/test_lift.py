@@ -73,7 +73,8 @@ def test_each_share_is_weighted_and_the_totals_are_not():
             Stratum("holdout", 0.1, 0): sums(1_000, (100, 1)),
         }
     )
-    assert found["policy"] == {"selections": 14_000, "reward": 1_900, "revenue": 3_800}
+    totals = {"selections": 14_000, "reward": 1_900, "revenue": 3_800}
+    assert found["policy"] == totals | {"conversions": 0, "value": 0}
     assert [found["lift"], found["revenue_lift"]] == pytest.approx([1, 3])
 
 
@@ -91,7 +92,7 @@ def test_each_share_is_weighted_and_the_totals_are_not():
 )
 def test_a_figure_that_may_mislead_is_null(policy, holdout, reason):
     found = describe_lift({POLICY: policy, HOLDOUT: holdout}, signed=True)
-    assert [found[name] for name in found if "lift" in name or "interval" in name] == [None] * 4
+    assert [found[name] for name in found if "lift" in name or "interval" in name] == [None] * 8
     assert reason in found["reason"]
 
 

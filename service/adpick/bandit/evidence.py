@@ -45,10 +45,13 @@ class Evidence:
         # Of all ads together.
         self.selections = 0
         self.successes = 0
+        self.conversions = 0
+        self.value = 0.0
         self.unanswered_are_misses = unanswered_are_misses
         # Changes with any ad's labels, and is the same in every process.
         self.label_digest = 0
         self._table = np.zeros((0, _COLUMNS))
+        self._converted = np.zeros((0, 2))
         self._labels: LabelCodes = np.zeros((0, 0), np.uint64)
         # By line and slot, from the second slot on: selections, successes and failures. Only the
         # rows that have any get a line. The others share line 0, which stays empty.
@@ -79,6 +82,10 @@ class Evidence:
 
     def failures(self, rows: Ints) -> Floats:
         return self._table[:, _FAILURES][rows]
+
+    def converted(self, rows: Ints) -> Floats:
+        """For each row, its conversions and their value, less refunds."""
+        return self._converted.take(rows, axis=0)
 
     def successes_by_ad(self) -> Floats:
         """For every row, the successes that came by ad, from a slot or audience unknown."""
@@ -138,7 +145,14 @@ class Evidence:
             cells = self._later_slots
             struct.pack_into(f"{len(later)}d", cells, line * cells.strides[0], *later)
 
+    def set_converted(self, row: int, conversions: float, value: float) -> None:
+        self._reach(row)
+        self.conversions += int(conversions - self._converted.item(row, 0))
+        self.value += value - self._converted.item(row, 1)
+        self._converted[row] = conversions, value
+
     def clear(self, row: int) -> None:
+        self.set_converted(row, 0, 0)
         self.set_counts(row, (0, 0, 0, 0, 0))
         self._set_labels(row, 0, {})
         self._table[row] = self._later_slots[self._line_of[row]] = 0
@@ -177,6 +191,7 @@ class Evidence:
             spare = row + row // 16 + 8 - len(self._table)
             self._table = np.pad(self._table, ((0, spare), (0, 0)))
             self._labels = np.pad(self._labels, ((0, spare), (0, 0)))
+            self._converted = np.pad(self._converted, ((0, spare), (0, 0)))
             self._line_of = np.pad(self._line_of, (0, spare))
 
 

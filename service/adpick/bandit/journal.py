@@ -26,6 +26,9 @@ EVENT = np.dtype(
         ("selections", "i1"),
         ("successes", "i1"),
         ("failures", "i1"),
+        # A conversion adds to none of those. A refund is no conversion, and has a negative value.
+        ("conversions", "i1"),
+        ("value", "f4"),
     ]
 )
 

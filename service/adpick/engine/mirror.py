@@ -63,6 +63,8 @@ class Mirror:
             self._digest += version - self._counts_versions[row]
             self._counts_versions[row] = version
             catalogue.evidence.set_counts(row, counts)
+        for number, (conversions, value, _) in changes.converted:
+            catalogue.evidence.set_converted(self._claim(number), conversions, value)
         for number, caps in changes.caps:
             if self.has(number):
                 delivery = Delivery(caps.used, caps.day, caps.used_on_day)

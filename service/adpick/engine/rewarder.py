@@ -13,24 +13,34 @@ from adpick.engine.held import HeldSelections
 from adpick.engine.held_counts import HeldCounts
 from adpick.engine.mirror import Mirror
 from adpick.engine.placement import DEFAULT, Placement
-from adpick.errors import AdpickError, Expired, Invalid, NotFound, Unavailable, UnknownPlacement
+from adpick.errors import (
+    AdpickError,
+    Conflict,
+    Expired,
+    Invalid,
+    NotFound,
+    Unavailable,
+    UnknownPlacement,
+)
 from adpick.store.calls import PAGE, Outdated
 from adpick.store.counting import Occasion
-from adpick.store.writes import Reward, Ticket
+from adpick.store.writes import VOID, Conversion, Outcome, Reward, Ticket
 from adpick.tasks import Tasks, group_size, settle
 
 PLACEMENT_DELETED = "the decision's placement has been deleted"
 _WHY_EXPIRED = {
     "e": "the decision's reward window has passed",
+    "w": "the decision's conversion window has passed",
     "u": "the decision's ad has been deleted",
     "l": "Redis's clock has been past the decision's reward window, so it cannot count safely",
 }
+_FINAL_REFUSALS = (Conflict, Expired, Invalid)
 _MOST_ATTEMPTS = 10
 
 
 class _Request(NamedTuple):
     target: Claim | str
-    value: float | None
+    outcome: Outcome
     answer: asyncio.Future[str]
 
 
@@ -52,23 +62,23 @@ class Rewarder:
         self._backlog = backlog
         self._tasks = tasks
         self._waiting: list[_Request] = []
-        # The distinct values of each decision in their order, up to the first that is final.
-        self._held: dict[Claim, list[float | None]] = {}
+        # What can still change each decision, in its order. A conversion has an entry to itself.
+        self._held: dict[tuple[Claim, Conversion | None], list[Outcome]] = {}
         self._loop = asyncio.get_running_loop()
 
     @property
     def held(self) -> tuple[int, int]:
         return 0, len(self._held)
 
-    def reward(self, target: Claim | str, value: float | None) -> asyncio.Future[str]:
-        """Rewards a decision or an ad id, or withdraws a decision if `value` is None.
+    def reward(self, target: Claim | str, outcome: Outcome) -> asyncio.Future[str]:
+        """Counts the outcome of a decision, or a reward for an ad id.
 
         The result is "recorded" or "duplicate", and comes only once Redis has said so.
         """
         if len(self._waiting) >= limits.QUEUED_REWARDS:
             raise Unavailable("too many rewards are waiting")
         answer = self._loop.create_future()
-        self._waiting.append(_Request(target, value, answer))
+        self._waiting.append(_Request(target, outcome, answer))
         if not self.busy:
             self.busy = True
             self._tasks.start(self._serve())
@@ -77,14 +87,14 @@ class Rewarder:
     async def store_held(self) -> None:
         # One alone goes first, so that a try in vain costs little.
         for most in (1, PAGE):
-            some = {claim: [*values] for claim, values in islice(self._held.items(), most)}
-            answers = [self.reward(claim, value) for claim in some for value in some[claim]]
-            for outcome in await asyncio.gather(*answers, return_exceptions=True):
-                if isinstance(outcome, Exception) and not isinstance(outcome, Expired | Invalid):
-                    raise outcome
-            for claim, values in some.items():
-                if self._held[claim] == values:
-                    del self._held[claim]
+            some = {key: [*outcomes] for key, outcomes in islice(self._held.items(), most)}
+            answers = [self.reward(key[0], outcome) for key in some for outcome in some[key]]
+            for status in await asyncio.gather(*answers, return_exceptions=True):
+                if isinstance(status, Exception) and not isinstance(status, _FINAL_REFUSALS):
+                    raise status
+            for key, outcomes in some.items():
+                if self._held[key] == outcomes:
+                    del self._held[key]
         if not self._held:
             self._held_counts.forget(rewards=True)
 
@@ -129,24 +139,26 @@ class Rewarder:
             )
             letters = await placement.store.counting.reward(placement.keys, occasion, rewards)
             placement.note_change()
-        outcomes = iter(letters)
+        letter = iter(letters)
         for (target, _, answer), verdict in zip(group, verdicts, strict=True):
             settle(
-                answer, _outcome(next(outcomes), target) if isinstance(verdict, Reward) else verdict
+                answer, _status(next(letter), target) if isinstance(verdict, Reward) else verdict
             )
 
     def _hold(self, request: _Request) -> None:
-        mirror, (claim, value, _) = self._placement.mirror, request
+        mirror, (claim, outcome, _) = self._placement.mirror, request
         if mirror is None or isinstance(claim, str) or not self._backlog.has_room_for_rewards:
             return
-        values = self._held.get(claim, [])
-        if value in values or any(values):
+        key = claim, outcome if isinstance(outcome, Conversion) else None
+        earlier = self._held.get(key, [])
+        # After a click or a void, only a first void can change the decision.
+        if outcome in earlier or (any(earlier) and outcome != VOID):
             return
         verdict = _verify(mirror, request)
         if isinstance(verdict, Reward) and isinstance(ticket := verdict.target, Ticket):
-            self._held[claim] = [*values, value]
-            if value is not None:
-                self._held_counts.note_reward(mirror, ticket.decision.number, value)
+            self._held[key] = [*earlier, outcome]
+            if isinstance(outcome, float | int):
+                self._held_counts.note_reward(mirror, ticket.decision.number, outcome)
             self._backlog.track(self)
 
     def _explain(self, error: Exception, target: Claim | str) -> Exception:
@@ -159,7 +171,7 @@ class Rewarder:
 
 
 def _verify(mirror: Mirror, request: _Request) -> Reward | AdpickError:
-    target, value, _ = request
+    target, outcome, _ = request
     verified: Ticket | str | None
     if isinstance(target, str):
         verified = target
@@ -169,14 +181,20 @@ def _verify(mirror: Mirror, request: _Request) -> Reward | AdpickError:
         )
     elif (verified := mirror.sealer.verify(target)) is None:
         return Invalid("decision_id was not issued by this service, or has been altered")
-    if value not in (0, 1, None) and not model_class(mirror.head.settings).takes_amounts:
+    takes_amounts = model_class(mirror.head.settings).takes_amounts
+    if isinstance(outcome, Conversion | str):
+        if takes_amounts:
+            return Invalid("conversions and voids need a placement whose reward_model is bernoulli")
+    elif outcome not in (0, 1, None) and not takes_amounts:
         return Invalid("reward must be 0 or 1, since the placement's reward_model is bernoulli")
-    return Reward(verified, value)
+    return Reward(verified, outcome)
 
 
-def _outcome(letter: str, target: Claim | str) -> str | AdpickError:
+def _status(letter: str, target: Claim | str) -> str | AdpickError:
     if letter in "rd":
         return "recorded" if letter == "r" else "duplicate"
+    if letter == "c":
+        return Conflict("this conversion was counted with another value; a refund needs its own id")
     return _unknown_ad(target) if isinstance(target, str) else Expired(_WHY_EXPIRED[letter])
 
 

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
-from operator import add
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any
 
 from adpick.bandit.models import model_class
@@ -13,6 +13,19 @@ from adpick.reporting.ratio import Amounts, NoEstimate, ratio
 from adpick.store.keys import PlacementKeys
 from adpick.store.reports import Reports, Stratum
 from adpick.store.sums import Sums
+
+# By the start of its names in the reply: what a measure is called in a reason, and its amounts.
+_MEASURES: dict[str, tuple[str, Callable[[Sums], tuple[int, float, float]]]] = {
+    "": ("reward", attrgetter("successes", "reward", "reward_squares")),
+    "revenue_": ("revenue", attrgetter("successes", "revenue", "revenue_squares")),
+    "conversion_": (
+        "conversion",
+        attrgetter("converted_selections", "conversions", "conversions_squares"),
+    ),
+    "value_": ("value", attrgetter("converted_selections", "value", "value_squares")),
+}
+# Most placements have none of these, and need no reason for it.
+_OPTIONAL = ("conversion", "value")
 
 
 async def measure_lift(
@@ -25,7 +38,7 @@ async def measure_lift(
             with_rewards_by_ad.add(day)
         elif day in days:
             with_holdout.add(day)
-            strata[stratum] = Sums(*map(add, strata[stratum], sums))
+            strata[stratum] = strata[stratum].plus(sums)
 
     obstacle = None
     if spoilt := with_holdout & with_rewards_by_ad:
@@ -44,24 +57,25 @@ def describe_lift(
     strata: Mapping[Stratum, Sums], obstacle: str | None = None, *, signed: bool = False
 ) -> dict[str, Any]:
     """An `obstacle` is a reason to give no figure. Rewards are `signed` if they may be negative."""
-    rewards, revenues = {}, {}
     totals = {"policy": Sums(), "holdout": Sums()}
     for stratum, sums in strata.items():
-        rewards[stratum] = Amounts(*sums[:2], sums.reward, sums.reward_squares)
-        revenues[stratum] = Amounts(*sums[:2], sums.revenue, sums.revenue_squares)
-        totals[stratum.group] = Sums(*map(add, totals[stratum.group], sums))
+        totals[stratum.group] = totals[stratum.group].plus(sums)
 
     reply: dict[str, Any] = {}
     for group, sums in totals.items():
         reply[group] = sums.figures()
         del reply[group]["successes"]
     reasons = [obstacle] if obstacle else []
-    for prefix, measure, amounts in (("", "reward", rewards), ("revenue_", "revenue", revenues)):
+    for prefix, (measure, read) in _MEASURES.items():
+        amounts = {at: Amounts(sums.selections, *read(sums)) for at, sums in strata.items()}
+        is_unused = measure in _OPTIONAL and not any(each.squares for each in amounts.values())
         lift = interval = None
         try:
-            if not obstacle:
+            if not obstacle and not is_unused:
                 estimate, low, high = ratio(amounts)
-                lift, interval = estimate - 1, [(low if signed else max(low, 0)) - 1, high - 1]
+                # Refunds can outweigh a group's orders.
+                low = low if signed or estimate < 0 else max(low, 0)
+                lift, interval = estimate - 1, [low - 1, high - 1]
         except NoEstimate as missing:
             reasons.append(str(missing).format(measure))
         reply |= {f"{prefix}lift": lift, f"{prefix}interval": interval}

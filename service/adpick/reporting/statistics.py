@@ -14,6 +14,7 @@ from adpick.reporting.best import probability_best
 from adpick.reporting.rough import rough_slots
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.records import Summary
+from adpick.store.sums import tidy_value
 
 Column: TypeAlias = Literal[
     "id", "status", "state", "bid", "selections", "successes", "reward", "mean", "probability_best"
@@ -98,12 +99,15 @@ class Statistics:
         catalogue, rows = self.snapshot.catalogue, self.snapshot.rows[positions]
         belief, failures = self.belief.take(positions), catalogue.evidence.failures(rows)
         selections, successes = self.selections[positions], self.counts.successes[positions]
+        conversions, values = catalogue.evidence.converted(rows).T
         columns = {
             "selections": selections.astype(int),
             "successes": successes.astype(int),
             "failures": failures.astype(int),
             "unanswered": (selections - successes - failures).astype(int),
             "reward": self._rewards[positions],
+            "conversions": conversions.astype(int),
+            "value": np.array(list(map(tidy_value, values.tolist()))),
             "mean": self.mean[positions],
             "interval": np.column_stack([belief.quantile(0.025), belief.quantile(0.975)]),
             "probability_best": self.probability_best[positions],

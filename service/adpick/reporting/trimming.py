@@ -1,4 +1,4 @@
-"""Drops the days that are too old to be reported."""
+"""Drops the days that are too old to be reported, and the ids of old conversions."""
 
 import asyncio
 from contextlib import suppress
@@ -25,7 +25,8 @@ async def trim(store: Store, name: str) -> None:
         # The lift's sums are small, and an interval needs all its days, so they stay longest.
         lift = latest(limits.REPORT_DAYS, now_ms, settings.timezone)
         with suppress(Outdated):
-            return await store.reports.trim(calendar, reports.start, lift.start)
+            await store.reports.trim(calendar, reports.start, lift.start)
+            return await store.counting.forget_conversions(calendar.place, now_ms)
 
 
 async def trim_all(store: Store) -> None:

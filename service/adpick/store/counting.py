@@ -1,6 +1,7 @@
 """The two calls that count: one for rewards, and one for selections that also brings changes."""
 
 from collections.abc import Sequence
+from math import inf
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -11,11 +12,11 @@ from adpick.bandit.journal import NO_SLOT
 from adpick.clock import steady_ms
 from adpick.store import lua
 from adpick.store.calls import PAGE, call
-from adpick.store.journal import describe
+from adpick.store.journal import describe, describe_conversion
 from adpick.store.keys import PlacementKeys
 from adpick.store.records import Changes, Definition, Head
 from adpick.store.transport.link import Link
-from adpick.store.writes import Reward, SelectionRun, cell_of
+from adpick.store.writes import Conversion, Reward, SelectionRun, Ticket, cell_of
 
 _read_changes = msgspec.json.Decoder(Changes).decode
 
@@ -33,17 +34,18 @@ class Occasion(NamedTuple):
 class _MoreKeys:
     """The keys of the blocks and days that rewards need, each with its place in Lua's KEYS."""
 
-    def __init__(self, place: PlacementKeys, head: Head) -> None:
+    def __init__(self, place: PlacementKeys, occasion: Occasion) -> None:
         self.places: dict[bytes, int] = {}
         self._place = place
-        self._keeps_reports = head.settings.report_days > 0
+        kept_days = occasion.head.settings.report_days
+        self._first_day = occasion.today - kept_days + 1 if kept_days else inf
 
     def block(self, name: int) -> int:
         return self._add(self._place.block(name))
 
     def report(self, day: int) -> int | Literal[False]:
-        """A decision id of format 1 has the day 0: its selection is in no report."""
-        if not (day and self._keeps_reports):
+        """False for a day that is not kept, such as the day 0 of a decision id of format 1."""
+        if day < self._first_day:
             return False
         by_ad, _split = map(self._add, self._place.reports(day))
         return by_ad
@@ -100,12 +102,12 @@ class Counting:
     ) -> str:
         """Returns a letter for each reward, as scripts/reward.lua explains them."""
         head, now_ms, today, keeps_amounts, keeps_journal = occasion
-        more = _MoreKeys(place, head)
+        more = _MoreKeys(place, occasion)
         items: list[tuple[object, ...]] = []
         descriptions = []
-        for target, value in rewards:
+        for target, outcome in rewards:
             if isinstance(target, str):
-                items.append((value, target))
+                items.append(("ad", outcome, target))
                 if keeps_journal:
                     descriptions.append(describe(0, now_ms, NO_SLOT))
                 continue
@@ -113,18 +115,17 @@ class Counting:
             number, *rest = cell_of(decision, "")
             day, time_ms = decision.day, decision.time_ms
             cell = (str(number), *rest, day, more.report(day), time_ms)
-            given = value is not None and value
-            items.append((given, cell, decision.price, more.block(block), at, expires_ms))
-            if keeps_journal:
-                descriptions.append(
-                    describe(
-                        decision.number,
-                        min(time_ms, now_ms),
-                        decision.slot,
-                        decision.codes,
-                        decision.zone,
-                    )
-                )
+            event = number, min(time_ms, now_ms), decision.slot, decision.codes, decision.zone
+            if isinstance(outcome, Conversion):
+                described, ending = b"", b""
+                if keeps_journal:
+                    described, ending = describe_conversion(outcome.value, *event)
+                items.append(("conversion", cell, *_conversion(head, target, outcome), *ending))
+            else:
+                described = describe(*event) if keeps_journal else b""
+                value, price = outcome is not None and outcome, decision.price
+                items.append(("decision", value, cell, price, more.block(block), at, expires_ms))
+            descriptions.append(described)
         prices = (head.settings.default_bid or 0, limits.REVENUE_MAGNITUDE)
         day_now = (today, more.report(today))
         request = (head.revision, steady_ms(), keeps_amounts, *prices, day_now, items)
@@ -139,3 +140,22 @@ class Counting:
             replicated=True,
         )
         return str(letters, "ascii")
+
+    async def forget_conversions(self, place: PlacementKeys, now_ms: int) -> None:
+        """Frees the ids that have been remembered for long enough, a page at a time."""
+        before = now_ms // 1000 - limits.CONVERSION_WINDOW_SECONDS
+        forgotten = PAGE
+        while forgotten == PAGE:
+            (forgotten,) = await call(
+                self._link, lua.FORGET_CONVERSIONS, place, before, PAGE, weight=PAGE
+            )
+
+
+def _conversion(head: Head, ticket: Ticket, conversion: Conversion) -> tuple[object, ...]:
+    """The arguments that `count_conversion` in scripts/_conversions.lua takes after the cell."""
+    seconds = head.settings.conversion_window_seconds
+    if conversion.value < 0:
+        seconds = limits.CONVERSION_WINDOW_SECONDS
+    expires_ms = ticket.decision.time_ms + 1000 * seconds
+    selection = f"{ticket.block & 0xFFFF_FFFF_FFFF_FFFF:016x}{ticket.at:x}"
+    return conversion.id, repr(conversion.value), selection, expires_ms, ticket.expires_ms

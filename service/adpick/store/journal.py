@@ -8,7 +8,11 @@ from numpy.typing import NDArray
 from adpick.bandit.journal import EVENT
 from adpick.limits import ATTRIBUTES
 
-_TIME_BITS = 48
+_ZONE_SHIFT = 48
+# A conversion has this bit set beside its time. Its value is a float32 in the bytes that it has no
+# other use for: the first of its number, and its three counts.
+_CONVERSION_BIT = 1 << 47
+_VALUE_BYTES = np.array([0, -3, -2, -1])
 _STORED = np.dtype(
     [
         ("number", ">u8"),
@@ -30,14 +34,30 @@ _NO_CODES = (0,) * ATTRIBUTES
 def describe(
     number: int, time_ms: int, slot: int, codes: tuple[int, ...] = (), zone: int = 0
 ) -> bytes:
-    when = zone << _TIME_BITS | time_ms
+    when = zone << _ZONE_SHIFT | time_ms
     return _DESCRIPTION.pack(number, when, slot, *codes, *_NO_CODES[len(codes) :])
 
 
+def describe_conversion(
+    value: float, number: int, time_ms: int, slot: int, codes: tuple[int, ...], zone: int
+) -> tuple[bytes, bytes]:
+    """A description, and the three bytes that follow it."""
+    packed = struct.pack(">f", value)
+    description = describe(number, time_ms | _CONVERSION_BIT, slot, codes, zone)
+    return packed[:1] + description[1:], packed[1:]
+
+
 def parse_events(data: bytes) -> NDArray[np.void]:
-    stored = np.frombuffer(data, _STORED)
+    raw = np.frombuffer(data, np.uint8).reshape(-1, EVENT_BYTES).copy()
+    stored = raw.reshape(-1).view(_STORED)
     events = np.zeros(len(stored), EVENT)
+    converted = np.flatnonzero(stored["time_ms"] & _CONVERSION_BIT)
+    value_bytes = np.ix_(converted, _VALUE_BYTES)
+    values = raw[value_bytes].reshape(-1).view(">f4")
+    raw[value_bytes] = 0
     for name in _STORED.names or ():
         events[name] = stored[name]
-    events["zone"], events["time_ms"] = np.divmod(stored["time_ms"], 1 << _TIME_BITS)
+    events["zone"] = stored["time_ms"] >> _ZONE_SHIFT
+    events["time_ms"] %= _CONVERSION_BIT
+    events["conversions"][converted], events["value"][converted] = ~np.signbit(values), values
     return events

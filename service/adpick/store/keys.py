@@ -12,6 +12,7 @@ STREAMS = b"adpick:streams"
 PARTS = (
     *("head", "ads", "counts", "changes", "numbers", "free", "joined", "blocks"),
     *("history", "caps", "days", "lift", "memory", "accounts", "campaign_ids"),
+    *("converted", "conversions", "conversions:queue"),
     *("journal", "journal:older", "new_values", "new_values:older"),
 )
 

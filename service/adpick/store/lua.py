@@ -8,9 +8,12 @@ from adpick.store import keys, sums
 from adpick.store.records import AD_FIELDS
 
 
-def _table(name: str, indexes: Mapping[str, int]) -> str:
-    """Lua counts from 1."""
-    entries = ", ".join(f"{field} = {index + 1}" for field, index in indexes.items())
+def _table(name: str, indexes: Mapping[str, int] | Mapping[int, int]) -> str:
+    """From names or indexes to indexes. Lua counts from 1."""
+    entries = ", ".join(
+        f"[{key + 1 if isinstance(key, int) else repr(key)}] = {index + 1}"
+        for key, index in indexes.items()
+    )
     return f"local {name} = {{{entries}}}\n"
 
 
@@ -20,7 +23,7 @@ _DECLARATIONS = {
     "KEYS": f"local FIXED_KEYS = {len(_KEY_NAMES)}\n"
     f"local {', '.join(_KEY_NAMES)} = unpack(KEYS, 1, FIXED_KEYS)",
     "AD": _table("AD", {field: at for at, field in enumerate(("version", *AD_FIELDS))}),
-    "SUMS": _table("MEASURES", sums.MEASURES)
+    "SUMS": _table("MEASURES", sums.FIELDS)
     + _table("REMAINDERS", sums.REMAINDERS)
     + _table("SQUARES", sums.SQUARES),
 }
@@ -45,6 +48,7 @@ DELETE_AD = Script(*_CATALOGUE, "delete_ad")
 DELETE_PLACEMENT = Script(*_PLACEMENT, "delete_placement")
 DROP_DAYS = Script(*_PLACEMENT, "drop_days")
 EDIT = Script(*_CATALOGUE, "_journal", "_campaigns", "edit")
+FORGET_CONVERSIONS = Script(*_PLACEMENT, "forget_conversions")
 IDLE_ADS = Script(*_CATALOGUE, "idle_ads")
 JOIN = Script(*_CATALOGUE, "join")
 LIST_DAYS = Script(*_PLACEMENT, "list_days")
@@ -58,7 +62,7 @@ READ_JOURNAL = Script(*_PLACEMENT, "_journal", "read_journal")
 READ_LIFT = Script(*_PLACEMENT, "read_lift")
 READ_MEMORY = Script(*_PLACEMENT, "read_memory")
 RESET = Script(*_PLACEMENT, "_records", "_journal", "reset")
-REWARD = Script(*COUNTING, "AD", "_ads", "reward")
+REWARD = Script(*COUNTING, "AD", "_ads", "_conversions", "reward")
 SAVE_MEMORY = Script(*_PLACEMENT, "_journal", "save_memory")
 SAVE_READING = Script(*_PLACEMENT, "_history", "save_reading")
 SUMMARISE = Script(*_PLACEMENT, "summarise")

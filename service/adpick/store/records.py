@@ -181,6 +181,8 @@ class Changes(Struct, array_like=True):
     caps: list[tuple[int, Caps]]
     # By campaign number, for those that changed.
     accounts: list[tuple[int, Account]]
+    # By ad number, for those that changed: its conversions, their value, and its remainder.
+    converted: list[tuple[int, tuple[int, float, float]]]
     # These come beside the JSON.
     head: Head | None = None
     definitions: Sequence[Definition] = ()

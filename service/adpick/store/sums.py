@@ -9,7 +9,8 @@ import orjson
 class Sums(NamedTuple):
     """Stored in this order as a JSON array, which may end early, so a new field goes last.
 
-    `X_remainder` is what rounding has left out of X so far. Only the lift keeps `X_squares`.
+    `X_remainder` is what rounding has left out of X so far. Only the lift keeps `X_squares`,
+    which are those of each selection's total, and `converted_selections`.
     """
 
     selections: int = 0
@@ -19,6 +20,13 @@ class Sums(NamedTuple):
     revenue_remainder: float = 0
     reward_squares: float = 0
     revenue_squares: float = 0
+    conversions: int = 0
+    value: float = 0
+    value_remainder: float = 0
+    conversions_squares: int = 0
+    value_squares: float = 0
+    value_squares_remainder: float = 0
+    converted_selections: int = 0
 
     @classmethod
     def parse(cls, record: bytes) -> "Sums":
@@ -27,18 +35,21 @@ class Sums(NamedTuple):
     def plus(self, other: "Sums") -> "Sums":
         """What rounding leaves out of a total goes to its remainder (Knuth's two-sum)."""
         total = list(map(add, self, other))
-        for name, remainder_at in REMAINDERS.items():
-            at = MEASURES[name]
+        for at, remainder_at in REMAINDERS.items():
             taken = total[at] - self[at]
             total[remainder_at] += (self[at] - (total[at] - taken)) + (other[at] - taken)
         return Sums._make(total)
 
     def figures(self) -> dict[str, float]:
         """The measures as users see them."""
-        figures = {name: getattr(self, name) for name in MEASURES}
-        for name, at in REMAINDERS.items():
-            figures[name] += self[at]
-        return {name: tidy(amount) for name, amount in figures.items()}
+        return {
+            "selections": self.selections,
+            "successes": self.successes,
+            "reward": tidy(self.reward),
+            "revenue": tidy(self.revenue + self.revenue_remainder),
+            "conversions": self.conversions,
+            "value": tidy_value(self.value + self.value_remainder),
+        }
 
 
 def tidy(amount: float) -> float:
@@ -49,11 +60,17 @@ def tidy(amount: float) -> float:
     return int(short) if short.is_integer() and abs(short) < 2**53 else short
 
 
-def _indexes(suffix: str) -> dict[str, int]:
-    fields = enumerate(Sums._fields)
-    return {name.removesuffix(suffix): at for at, name in fields if name.endswith(suffix)}
+def tidy_value(value: float) -> float:
+    """Refunds move the noise into earlier digits: 79.9 - 70 is 9.900000000000006."""
+    return tidy(round(value, 9))
 
 
-# By measure, the index of its field.
-REMAINDERS, SQUARES = _indexes("_remainder"), _indexes("_squares")
-MEASURES = {name: at for at, name in enumerate(Sums._fields) if "_" not in name}
+def _companions(suffix: str) -> dict[int, int]:
+    return {at: FIELDS[name + suffix] for name, at in FIELDS.items() if name + suffix in FIELDS}
+
+
+# Each field's index.
+FIELDS = {name: at for at, name in enumerate(Sums._fields)}
+MEASURES = tuple(Sums().figures())
+# By a field's index, the index of its remainder, and that of its squares.
+REMAINDERS, SQUARES = _companions("_remainder"), _companions("_squares")

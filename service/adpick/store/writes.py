@@ -1,7 +1,7 @@
 """What goes into the store: selections and rewards, and the cells that they add to."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 import orjson
 from msgspec import Struct
@@ -95,8 +95,18 @@ class Ticket(NamedTuple):
     at: int
 
 
+class Conversion(Struct, frozen=True, gc=False):
+    id: str
+    # Negative for a refund.
+    value: float
+
+
+VOID: Final = "void"
+# A number is a reward, and None withdraws the selection.
+Outcome: TypeAlias = float | Literal["void"] | Conversion | None
+
+
 class Reward(NamedTuple):
     # A decision, or an ad's id.
     target: Ticket | str
-    # None withdraws the selection.
-    value: float | None
+    outcome: Outcome

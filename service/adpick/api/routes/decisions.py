@@ -24,11 +24,12 @@ from adpick.api.schemas.replies import (
 )
 from adpick.api.schemas.requests import (
     AdReward,
+    DecisionConversion,
     RewardBatch,
     RewardRequest,
     SelectBatch,
     SelectRequest,
-    Withdrawal,
+    form_of,
 )
 from adpick.engine import decision_id
 from adpick.engine.engine import Engine
@@ -43,6 +44,7 @@ from adpick.errors import (
     UnknownPlacement,
     UnusableStore,
 )
+from adpick.store.writes import Outcome
 
 router = APIRouter(tags=["Ad server"], dependencies=[KEY])
 
@@ -50,7 +52,16 @@ T = TypeVar("T")
 _FAULTS = (AdpickError, ValidationError)
 _SELECT, _REWARD = TypeAdapter(SelectRequest), TypeAdapter[Any](RewardRequest)
 _SELECT_FIELDS = SelectRequest.model_fields.keys()
-_REWARD_FIELDS = {"decision_id", "reward", "shown", "placement", "ad"}
+_REWARD_FIELDS = {
+    "decision_id",
+    "reward",
+    "shown",
+    "void",
+    "conversion",
+    "value",
+    "placement",
+    "ad",
+}
 # A body with more bytes than this could hold enough mistakes to take long over.
 _SMALL_BODY = 32 * 1024
 # Other requests get their turn between these, even if each item is for another placement.
@@ -96,16 +107,17 @@ async def select_batch(engine: WorkerEngine, batch: SelectBatch) -> dict[str, An
     return {"results": results}
 
 
-@router.post("/reward", response_model=RewardReply, responses=problems(404, 410))
+@router.post("/reward", response_model=RewardReply, responses=problems(404, 409, 410))
 async def reward(engine: WorkerEngine, request: Annotated[RewardRequest, Body()]) -> dict[str, str]:
-    """Counts a selection's outcome, or withdraws the selection. 200 means stored in Redis."""
+    """Counts a reward or a conversion, or withdraws or voids a selection. 200 means stored."""
+    is_conversion = type(request) is DecisionConversion
     try:
-        placement, target, value = _addressed(request)
-        status = await engine.lane(placement).rewarder.reward(target, value)
+        placement, target, outcome = _addressed(request)
+        status = await engine.lane(placement).rewarder.reward(target, outcome)
     except AdpickError as error:
-        metrics.note_reward(_failed(error)["status"])
+        metrics.note_reward(_failed(error)["status"], is_conversion=is_conversion)
         raise
-    metrics.note_reward(status)
+    metrics.note_reward(status, is_conversion=is_conversion)
     return {"status": status}
 
 
@@ -120,17 +132,17 @@ async def reward_batch(engine: WorkerEngine, batch: RewardBatch) -> dict[str, An
     absent = await engine.absent({each[0] for each in rewards if not isinstance(each, Exception)})
 
     def start(addressed: _Addressed) -> asyncio.Future[str]:
-        name, target, value = addressed
+        name, target, outcome = addressed
         if name in absent:
             raise UnknownPlacement(name) if isinstance(target, str) else Expired(PLACEMENT_DELETED)
-        return engine.lane(name).rewarder.reward(target, value)
+        return engine.lane(name).rewarder.reward(target, outcome)
 
     results = [
         _failed(outcome) if isinstance(outcome, Exception) else {"status": outcome}
         for outcome in await _outcomes(start, rewards)
     ]
-    for result in results:
-        metrics.note_reward(result["status"])
+    for item, result in zip(batch.rewards, results, strict=True):
+        metrics.note_reward(result["status"], is_conversion=form_of(item) == "conversion")
     return {"results": results}
 
 
@@ -150,19 +162,15 @@ def _selected(request: SelectRequest, answer: Answer, **reply: Any) -> dict[str,
     return reply
 
 
-# A placement's name, a decision or an ad in it, and the reward, which is None for a withdrawal.
-_Addressed = tuple[str, decision_id.Claim | str, float | None]
+# A placement's name, a decision or an ad in it, and what to count for that.
+_Addressed = tuple[str, decision_id.Claim | str, Outcome]
 
 
 def _addressed(request: RewardRequest) -> _Addressed:
     if isinstance(request, AdReward):
         return request.placement, request.ad, float(request.reward)
     claim = decision_id.parse(request.decision_id)
-    return (
-        claim.placement,
-        claim,
-        None if isinstance(request, Withdrawal) else float(request.reward),
-    )
+    return claim.placement, claim, request.outcome()
 
 
 def _validate(item: object, adapter: TypeAdapter[T], fields: Collection[str]) -> T:

@@ -90,6 +90,8 @@ class AdStatistics(AdReply):
     failures: int
     unanswered: int
     reward: float
+    conversions: int
+    value: float
     mean: float
     interval: tuple[float, float]
     probability_best: float
@@ -151,7 +153,7 @@ _MEANINGS = {
     403: "The key's role is too small, or the Host or Origin is foreign.",
     404: "No such placement or ad.",
     409: "At odds with what is stored.",
-    410: "The reward window has passed, or the ad or placement was reset or deleted.",
+    410: "The reward or conversion window has passed, or the ad or placement was reset or deleted.",
     413: "The body is over 1 MiB.",
     422: "The request is not valid.",
     503: "Redis is away or the worker is overloaded; see Retry-After.",

@@ -23,6 +23,7 @@ class ReportRow(_Names, _measures()):  # type: ignore[misc]
     """It has the names that `by` lists. `date` is in the placement's time zone.
 
     `revenue` sums reward × the price at selection, and `cpm` ÷ 1,000 for each selection.
+    `value` is that of the conversions, less refunds.
     """
 
 
@@ -38,7 +39,10 @@ class GroupTotals(_measures("successes")):  # type: ignore[misc]
 
 
 class LiftReply(TypedDict):
-    """A lift of 0.2 is 20% more a selection. Where a figure is null, `reason` says why."""
+    """A lift of 0.2 is 20% more a selection. Where a figure is null, `reason` says why.
+
+    It says nothing of conversions, or of value, where neither group has any.
+    """
 
     policy: GroupTotals
     holdout: GroupTotals
@@ -46,4 +50,8 @@ class LiftReply(TypedDict):
     interval: tuple[float, float] | None
     revenue_lift: float | None
     revenue_interval: tuple[float, float] | None
+    conversion_lift: float | None
+    conversion_interval: tuple[float, float] | None
+    value_lift: float | None
+    value_interval: tuple[float, float] | None
     reason: str | None

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     Discriminator,
     Field,
     Tag,
-    field_validator,
 )
 
 from adpick import limits
@@ -16,6 +16,7 @@ from adpick.api.schemas.fields import UNCHECKED, AdId, PlacementName, optional, 
 from adpick.choice.decision import Query
 from adpick.definitions import Name
 from adpick.engine.placement import DEFAULT
+from adpick.store.writes import VOID, Conversion, Outcome
 from adpick.values import Value, as_text, values_as_text
 
 
@@ -38,6 +39,8 @@ RewardValue = Annotated[
     Field(description="0 or 1; any number in a gaussian placement."),
 ]
 DecisionId = Annotated[str, Field(max_length=200, description="From /select.")]
+# 0 equals False and 1 equals True, and would pass for them.
+_NO_NUMBER = BeforeValidator(lambda given: given if isinstance(given, bool) else None)
 
 
 class SelectRequest(BaseModel):
@@ -88,6 +91,9 @@ class DecisionReward(BaseModel):
     decision_id: DecisionId
     reward: RewardValue
 
+    def outcome(self) -> Outcome:
+        return float(self.reward)
+
 
 class Withdrawal(BaseModel):
     """Takes back a selection that nobody saw."""
@@ -95,13 +101,45 @@ class Withdrawal(BaseModel):
     model_config = strict({"decision_id": "from /select", "shown": False})
 
     decision_id: DecisionId
-    shown: Literal[False]
+    shown: Annotated[Literal[False], _NO_NUMBER]
 
-    @field_validator("shown", mode="before")
-    @classmethod
-    def _is_no_number(cls, shown: object) -> object:
-        # 0 equals False, and would pass for it.
-        return shown if isinstance(shown, bool) else None
+    def outcome(self) -> Outcome:
+        return None
+
+
+class Void(BaseModel):
+    """Makes the selection a miss for good, whether its click came before or comes after."""
+
+    model_config = strict({"decision_id": "from /select", "void": True})
+
+    decision_id: DecisionId
+    void: Annotated[Literal[True], _NO_NUMBER]
+
+    def outcome(self) -> Outcome:
+        return VOID
+
+
+class DecisionConversion(BaseModel):
+    """Counted beside the click, and needs none. A selection may have several."""
+
+    model_config = strict({"decision_id": "from /select", "conversion": "order-17", "value": 79.9})
+
+    decision_id: DecisionId
+    conversion: str = Field(
+        min_length=1,
+        max_length=limits.CONVERSION_ID_LENGTH,
+        description="Your id for it. It counts once in the placement.",
+    )
+    value: float = Field(
+        0.0,
+        ge=-limits.REWARD_MAGNITUDE,
+        le=limits.REWARD_MAGNITUDE,
+        description="A refund has a negative value, and an id of its own.",
+    )
+
+    def outcome(self) -> Outcome:
+        # Minus zero is zero, and no refund.
+        return Conversion(self.conversion, self.value or 0.0)
 
 
 class AdReward(BaseModel):
@@ -114,24 +152,28 @@ class AdReward(BaseModel):
     reward: RewardValue
 
 
-def _form_of(reward: object) -> str | None:
+def form_of(reward: object) -> str | None:
     if not isinstance(reward, dict):
         return None
     if "decision_id" not in reward:
         return "by ad" if "ad" in reward else None
-    return "withdrawal" if "shown" in reward else "by decision"
+    if "conversion" in reward:
+        return "conversion"
+    return "void" if "void" in reward else "withdrawal" if "shown" in reward else "by decision"
 
 
 RewardRequest: TypeAlias = Annotated[
     Annotated[DecisionReward, Tag("by decision")]
     | Annotated[Withdrawal, Tag("withdrawal")]
+    | Annotated[Void, Tag("void")]
+    | Annotated[DecisionConversion, Tag("conversion")]
     | Annotated[AdReward, Tag("by ad")],
     Field(examples=[{"ad": "a", "reward": 1}]),
     Discriminator(
-        _form_of,
+        form_of,
         custom_error_type="reward_form",
-        custom_error_message="Send decision_id and reward, decision_id and shown: false, "
-        "or ad and reward with an optional placement",
+        custom_error_message="Send decision_id with reward, conversion, shown: false or "
+        "void: true; or ad and reward with an optional placement",
     ),
 ]
 

@@ -7,3 +7,10 @@ local function load_ad(number)
   for field in string.gmatch(record .. '\t', '([^\t]*)\t') do ad[#ad + 1] = field end
   return ad
 end
+
+-- For scripts that change no ad. One that has been deleted has no fields.
+local ads = {}
+local function ad_of(number)
+  ads[number] = ads[number] or load_ad(number) or {}
+  return ads[number]
+end

@@ -2,8 +2,10 @@
 -- selections stored so far, the next says that a reward came before its selection, and then
 -- come two bits for each of 4,096 decisions. If Redis dropped the block while it was still in
 -- use, the 13 bits at LOST_AT say how many of its first decisions have lost their state.
+-- A voided decision is NON_ZERO, which nothing can follow, and has its bit set among those that
+-- start at VOIDED_AT. The string reaches that far only once there is a void.
 local OPEN, ZERO, NON_ZERO, WITHDRAWN = 0, 1, 2, 3
-local LOST_AT = '8208'
+local LOST_AT, VOIDED_AT = '8208', 8224
 
 local function state_offset(index)
   return whole(16 + 2 * index)

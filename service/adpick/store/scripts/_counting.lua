@@ -66,7 +66,8 @@ local function selection_in(cell)
   return cell[CPM] == 0 and A_SELECTION or {selections = 1, revenue = cell[CPM] / 1000}
 end
 
-local function add_to_sum(sum, at, remainder_at, amount)
+local function add_to_sum(sum, at, amount)
+  local remainder_at = REMAINDERS[at]
   for gap = #sum + 1, remainder_at or at do sum[gap] = 0 end
   if remainder_at then return add_exactly(sum, at, remainder_at, amount) end
   sum[at] = sum[at] + amount
@@ -82,10 +83,9 @@ local function add_to_sums(key, field, times, event)
     sums[key][field] = sum
   end
   for measure, amount in pairs(event) do
-    add_to_sum(sum, MEASURES[measure], REMAINDERS[measure], times * amount)
-    if key == lift_key and SQUARES[measure] then
-      add_to_sum(sum, SQUARES[measure], nil, times * amount ^ 2)
-    end
+    local at = MEASURES[measure]
+    add_to_sum(sum, at, times * amount)
+    if key == lift_key and SQUARES[at] then add_to_sum(sum, SQUARES[at], times * amount ^ 2) end
   end
   return is_new
 end
@@ -139,7 +139,8 @@ local function save_all()
   for key, by_field in pairs(sums) do
     local fields = {}
     for field, sum in pairs(by_field) do
-      if sum[MEASURES.selections] > 0 or (sum[MEASURES.successes] or 0) > 0 then
+      if sum[MEASURES.selections] > 0 or (sum[MEASURES.successes] or 0) > 0
+        or sum[MEASURES.conversions] then
         fields[#fields + 1] = field
         fields[#fields + 1] = string.format('[%d' .. string.rep(',%.17g', #sum - 1) .. ']', unpack(sum))
       elseif redis.call('HDEL', key, field) == 1 then

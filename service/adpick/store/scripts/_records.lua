@@ -6,7 +6,7 @@
 -- real-valued rewards in place of a mean.
 local VERSION, SELECTIONS, SUCCESSES, FAILURES, MEAN, SCATTER, SUCCESSES_BY_AD = 1, 2, 3, 4, 5, 6, 7
 local AMOUNT = MEAN
-local NO_COUNTS = '[0,0,0,0,0,0]'
+local NO_COUNTS, NO_CONVERSIONS = '[0,0,0,0,0,0]', '[0,0,0]'
 
 local function load_counts(number)
   return cjson.decode(redis.call('HGET', counts_key, number) or NO_COUNTS)
@@ -20,11 +20,14 @@ local function encode_counts(counts)
   return string.format(layout, unpack(counts))
 end
 
--- Kahan's summation, so that millions of small prices add up to the cent.
+-- Knuth's two-sum, so that millions of small prices add up to the cent, and an amount that is
+-- taken back leaves no trace.
 local function add_exactly(record, at, remainder_at, amount)
-  local before, owed = record[at], amount + record[remainder_at]
-  record[at] = before + owed
-  record[remainder_at] = owed - (record[at] - before)
+  local sum = record[at] + amount
+  local taken = sum - record[at]
+  local left_out = record[remainder_at] + ((record[at] - (sum - taken)) + (amount - taken))
+  record[at] = sum + left_out
+  record[remainder_at] = left_out - (record[at] - sum)
 end
 
 -- An ad's caps, and the selections that count against them: in all, and on the day DAY, which are

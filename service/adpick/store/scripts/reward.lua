@@ -1,7 +1,8 @@
 -- Counts a batch of rewards, in order, and returns a letter for each:
--- r recorded, d duplicate, e expired, l its mark is lost, u unknown ad.
--- A reward is [value, ad id], or [value, cell, price, block's place in KEYS, index, expiry].
--- The value `false` withdraws the selection. `today` is the day and its report's place in KEYS.
+-- r recorded, d duplicate, e expired, l its mark is lost, u unknown ad; and for a conversion,
+-- w past its window, c its id has another value.
+-- A reward is the name of one of the COUNTERS, and its arguments. The value `false` withdraws the
+-- selection, and 'void' voids it. `today` is the day and its report's place in KEYS.
 local known_revision, steady_ms, keeps_amounts, default_price, most_revenue, today, rewards =
   unpack(cjson.decode(ARGV[1]))
 local descriptions = ARGV[2]
@@ -10,20 +11,16 @@ if not epoch then return 'no_placement' end
 -- The worker checked these rewards against the epoch and settings of that revision.
 if known_revision ~= revision then return 'outdated' end
 
-local ads = {}
-local function ad_of(number)
-  ads[number] = ads[number] or load_ad(number) or {}
-  return ads[number]
-end
-
 local function has_unanswered(counts)
   return counts[SELECTIONS] > counts[SUCCESSES] + counts[FAILURES]
 end
 
-local function count(cell, described, price, selections, value, replaces_zero)
+-- `state` is the one that the decision leaves. Only a void leaves NON_ZERO, and takes back a 1.
+local function count(cell, described, price, selections, value, state)
   local reward = value or 0
   local successes = reward ~= 0 and 1 or 0
-  local failures = (value == 0 and 1 or 0) - (replaces_zero and 1 or 0)
+  local failures = (value == 0 and 1 or 0) - (state == ZERO and 1 or 0)
+  if state == NON_ZERO then reward, successes = 1, -1 end
   add_to_counts(cell, selections, successes, failures)
   add_to_caps(cell, selections, cell.is_by_ad, cell[SELECTED_MS])
   local revenue = math.max(math.min(reward * price, most_revenue), -most_revenue)
@@ -96,15 +93,20 @@ local function reward_decision(described, value, cell, price, block, index, expi
   local stored, lost, state = unpack(redis.call('BITFIELD', block_key, 'GET', 'u15', '0',
     'GET', 'u13', LOST_AT, 'SET', 'u2', offset, DIGITS[new_state]))
   if index < lost then return 'l' end
-  if state == NON_ZERO or state == new_state or (state == ZERO and not value) then
+  if value == 'void' then
+    local bit = whole(VOIDED_AT + index)
+    if redis.call('BITFIELD', block_key, 'SET', 'u1', bit, '1')[1] == 1 then return 'd' end
+    if state == ZERO or state == WITHDRAWN then return 'r' end
+    value = 0
+  elseif state == NON_ZERO or state == new_state or (state == ZERO and not value) then
     redis.call('BITFIELD', block_key, 'SET', 'u2', offset, DIGITS[state])
     return 'd'
   end
 
   local is_waiting = index < stored and state == OPEN and has_unanswered(counts_of(cell[NUMBER]))
-  local selections = (is_waiting or state == ZERO) and 0 or 1
+  local selections = (is_waiting or state == ZERO or state == NON_ZERO) and 0 or 1
   if not value then selections = is_waiting and -1 or 0 end
-  count(cell, described, price, selections, value, state == ZERO)
+  count(cell, described, price, selections, value, state)
 
   if index >= stored then
     redis.call('BITFIELD', block_key, 'SET', 'u1', '15', '1')
@@ -113,10 +115,11 @@ local function reward_decision(described, value, cell, price, block, index, expi
   return 'r'
 end
 
+local COUNTERS = {ad = reward_ad, decision = reward_decision, conversion = count_conversion}
 local outcomes = {}
 for at, reward in ipairs(rewards) do
   local described = string.sub(descriptions, (at - 1) * DESCRIPTION_BYTES + 1, at * DESCRIPTION_BYTES)
-  outcomes[at] = (#reward == 2 and reward_ad or reward_decision)(described, unpack(reward))
+  outcomes[at] = COUNTERS[reward[1]](described, unpack(reward, 2))
 end
 for block_key, expires_ms in pairs(latest_expiry) do
   keep_block(block_key, expires_ms, steady_ms, true)

@@ -103,7 +103,7 @@ if its_first_epoch == first_epoch and not refused then
   new_accounts, counted, records, total_record = store_selections()
 end
 
-local defined, definitions, complete = {}, {}, true
+local defined, definitions, converted, complete = {}, {}, {}, true
 if was_current then
   -- Nothing else has changed, so there is nothing to look up.
   counted, records, cursor = counted or {}, records or {}, version
@@ -113,13 +113,17 @@ else
     'ZRANGEBYSCORE', changes_key, '(' .. whole(cursor), '+inf', 'LIMIT', '0', whole(page_size)) or {}
   complete, counted, new_accounts = #members < page_size, {}, {}
   cursor = complete and version or redis.call('ZSCORE', changes_key, members[#members])
-  -- A member is an ad's number for its counts, the number after a minus for its definition, or
-  -- a campaign's number after a `c` for its account.
+  -- A member is an ad's number: alone for its counts, after a minus for its definition, or after
+  -- a `v` for its conversions. A campaign's number after a `c` is for its account.
   for _, member in ipairs(members) do
     local sign = string.sub(member, 1, 1)
     if sign == 'c' then
       local number = string.sub(member, 2)
       new_accounts[#new_accounts + 1] = '[' .. number .. ',' .. redis.call('HGET', accounts_key, number) .. ']'
+    elseif sign == 'v' then
+      local number = string.sub(member, 2)
+      local totals = redis.call('HGET', converted_key, number) or NO_CONVERSIONS
+      converted[#converted + 1] = '[' .. number .. ',' .. totals .. ']'
     elseif sign == '-' then
       local number = string.sub(member, 2)
       defined[#defined + 1] = number
@@ -148,7 +152,8 @@ local reply = {
     tostring(was_current), tostring(refused), edition, memory_version, ads_digest,
     total_record or redis.call('HGET', counts_key, 'total'))
     .. table.concat(counted, ',') .. '],[' .. table.concat(records, ',') .. '],['
-    .. table.concat(deliveries, ',') .. '],[' .. table.concat(new_accounts, ',') .. ']]',
+    .. table.concat(deliveries, ',') .. '],[' .. table.concat(new_accounts, ',') .. '],['
+    .. table.concat(converted, ',') .. ']]',
   table.concat(definitions, '\n'),
 }
 if known_revision ~= revision then reply[3] = redis.call('HGETALL', head_key) end

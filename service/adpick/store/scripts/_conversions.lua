@@ -1,0 +1,64 @@
+-- Counts conversions and refunds. They leave a decision's block alone, so it may be long gone.
+
+-- The hash has '=' and each conversion's id, for its value; and '#' and the name of each selection
+-- in the lift that has converted, for its totals. The queue lists them for forget_conversions.lua.
+local function remember(name, record)
+  if redis.call('HSET', conversions_key, name, record) == 1 then
+    redis.call('RPUSH', conversions_queue_key, clock[1] .. name)
+  end
+end
+
+local function encode_totals(totals)
+  return string.format('[%d,%.17g,%.17g]', unpack(totals))
+end
+
+-- Totals are the conversions, their value, and what rounding has left out of it.
+local function add_to_totals(record, event)
+  local totals = cjson.decode(record or NO_CONVERSIONS)
+  totals[1] = totals[1] + event.conversions
+  add_exactly(totals, 2, 3, event.value)
+  return totals
+end
+
+-- The lift needs the square of each selection's total, so the old total makes way for the new.
+local function add_to_lift(field, selection, event)
+  local function add(times, totals)
+    add_to_sums(lift_key, field, times,
+      {conversions = totals[1], value = totals[2], converted_selections = 1})
+  end
+  local record = redis.call('HGET', conversions_key, '#' .. selection)
+  if record then add(-1, cjson.decode(record)) end
+  local totals = add_to_totals(record, event)
+  add(1, totals)
+  remember('#' .. selection, encode_totals(totals))
+end
+
+local function add_to_ad(cell, event)
+  local number = cell[NUMBER]
+  local totals = add_to_totals(redis.call('HGET', converted_key, number), event)
+  redis.call('HSET', converted_key, number, encode_totals(totals))
+  redis.call('ZADD', changes_key, whole(next_version()), 'v' .. number)
+  -- A new version of the counts moves the digest, by which workers would notice a loss.
+  add_to_counts(cell, 0, 0, 0)
+end
+
+-- `value` is text, so it keeps every digit. After `stored_by_ms`, no worker holds the selection.
+local function count_conversion(described, cell, id, value, selection, expires_ms, stored_by_ms, ...)
+  if now_ms >= expires_ms then return 'w' end
+  cell[ID] = ad_of(cell[NUMBER])[AD.id]
+  if not cell[ID] then return 'u' end
+  local known_value = redis.call('HGET', conversions_key, '=' .. id)
+  if known_value then return known_value == value and 'd' or 'c' end
+  remember('=' .. id, value)
+
+  local event = {conversions = tonumber(value) < 0 and 0 or 1, value = tonumber(value)}
+  add_to_ad(cell, event)
+  -- A day that has been dropped stays so, even if `report_days` has been raised since.
+  if cell[REPORT_KEY]
+    and (now_ms < stored_by_ms or redis.call('ZSCORE', days_key, KEYS[cell[REPORT_KEY]])) then
+    add_to_day_reports(cell, 1, event)
+  end
+  if cell[LIFT_FIELD] then add_to_lift(cell[LIFT_FIELD], selection, event) end
+  if described ~= '' then add_to_journal(described, ...) end
+  return 'r'
+end
