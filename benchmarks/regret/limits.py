@@ -23,11 +23,13 @@ from adpick.simulation.player import MakePlayer
 from adpick.simulation.policies import POLICIES
 from benchmarks.regret import rows as regret_rows
 from benchmarks.regret.plays import Result, play
-from benchmarks.regret.rivals import Uncorrected, VowpalWabbit
+from benchmarks.regret.rivals import PlacementAZone, Uncorrected, Unlabelled, VowpalWabbit
 from benchmarks.regret.rows import BAD_RUN, ROWS, Row, scenario_of
 
 PLAYERS: dict[str, MakePlayer] = {
     **POLICIES,
+    "placement-a-zone": PlacementAZone,
+    "unlabelled": Unlabelled,
     "uncorrected": Uncorrected,
     "vowpal-wabbit": VowpalWabbit,
 }

@@ -70,7 +70,9 @@ def _read_figures(game: Run, player: Service) -> Figures:
     factors = model.slot_factors(evidence)
     errors = factors * scenario.slots[0] / scenario.slots[: len(factors)]
     is_rough = rough_slots(model, evidence)
-    paired = {name for pair in scenario.pairs for name in pair.of}
+    matter = {name for name, attribute in scenario.attributes.items() if attribute.affinity}
+    matter |= {name for pair in scenario.pairs for name in pair.of}
+    matter |= {name for label in scenario.labels.values() for name in label.affinity}
     learnt = model.describe_context(evidence, rows)
     return Figures(
         covered=float(np.mean((low <= rates) & (rates <= high))),
@@ -80,6 +82,6 @@ def _read_figures(game: Run, player: Service) -> Figures:
             for attribute, rough in zip(
                 learnt, rough_attributes(model, evidence, learnt), strict=True
             )
-            if not scenario.context[attribute.name].affinity and attribute.name not in paired
+            if attribute.name not in matter
         ],
     )

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from adpick.bandit.counts import Ints
+from adpick.bandit.adaptive import Adaptive
+from adpick.bandit.counts import Bools, Ints
 from adpick.choice.catalogue import Candidates
 from adpick.choice.decision import Query
-from adpick.simulation.player import Yardstick
+from adpick.definitions import PlacementSettings
+from adpick.simulation.player import Player, Service, Yardstick
 from adpick.simulation.world import World
 
 # The best of seven settings that were tried on `audiences`.
@@ -30,6 +31,44 @@ class Uncorrected(Yardstick):
         return candidates.rows[(-draws).argsort()[:, : len(self.world.scenario.slots)]]
 
 
+class Unlabelled(Service):
+    """`adaptive`, but not told the ads' labels."""
+
+    sends_labels = False
+
+    def __init__(self, world: World, rng: np.random.Generator) -> None:
+        super().__init__(Adaptive, PlacementSettings("adaptive"), world, rng)
+
+
+class _OneZone(Unlabelled):
+    sends_zones = False
+
+
+class PlacementAZone(Player):
+    """An `adaptive` placement of its own for each zone, without labels."""
+
+    def __init__(self, world: World, rng: np.random.Generator) -> None:
+        assert world.scenario.zones
+        self._placements = [_OneZone(world, rng) for _ in range(world.scenario.zones.values)]
+        super().__init__(self._placements[0].store)
+        self.stores = [placement.store for placement in self._placements]
+        self._slots = len(world.scenario.slots)
+        # Each placement that had some of the last requests, with those.
+        self._shares: list[tuple[Service, Ints]] = []
+
+    def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
+        assert values is not None
+        zones, pages = values[:, -1], np.empty((requests, self._slots), np.intp)
+        self._shares = [(self._placements[z], np.flatnonzero(zones == z)) for z in np.unique(zones)]
+        for placement, its in self._shares:
+            pages[its] = placement.choose(now, values[its], len(its))
+        return pages
+
+    def observe(self, now: int, pages: Ints, clicked: Bools) -> None:
+        for placement, its in self._shares:
+            placement.observe(now, pages[its], clicked[its])
+
+
 class VowpalWabbit(Yardstick):
     """For one slot, ads that stay and clicks that come at once. It learns after each batch."""
 
@@ -49,7 +88,7 @@ class VowpalWabbit(Yardstick):
         self._chances[shared] = chances.tolist()
         return self.rng.choice(len(chances), (requests, 1), p=chances)
 
-    def observe(self, now: int, pages: Ints, clicked: NDArray[np.bool]) -> None:
+    def observe(self, now: int, pages: Ints, clicked: Bools) -> None:
         contexts = map(_shared, self.queries)
         for shared, row, click in zip(contexts, pages[:, 0], clicked[:, 0], strict=True):
             ads = self._ads.copy()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adpick.simulation.built_in import BUILT_IN, troubled
-from adpick.simulation.scenario import Scenario
+from adpick.simulation.scenario import AttributeSpec, LabelSpec, Scenario, ZonesSpec
 from benchmarks.regret.any_world import any_world
 
 SEED = 2028
@@ -65,6 +65,11 @@ ROWS = {
     "lost-clicks": Row(100, recovered=0.99),
     "robot": Row(100, recovered=0.99),
     "unlucky": Row(100, limits=(Limit(1.2),)),
+    "site": Row(
+        20, limits=(Limit(0.7, "placement-a-zone", "unlabelled"), Limit(0.7, "unlabelled"))
+    ),
+    "idle-labels": Row(40, limits=(Limit(1.1, "unlabelled"),)),
+    "unlike-zones": Row(12, limits=(Limit(1.3, "placement-a-zone"),)),
     "any-world": Row(200, bad_runs=0.05),
 }
 
@@ -75,6 +80,22 @@ SCENARIOS = BUILT_IN | {
     "four-ads": Scenario(ads=4, beta=(5, 150), rounds=50_000, batch=100),
     "lumps-1000": BUILT_IN["lumps"].model_copy(update={"clicks_every": 1000}),
     "lumps-10000": BUILT_IN["lumps"].model_copy(update={"clicks_every": 10_000}),
+    # Rates vary as much as in `site`, but each creative has its own.
+    "idle-labels": BUILT_IN["site"].model_copy(
+        update={
+            "lognormal": (0.015, 0.43),
+            "context": {"device": AttributeSpec(values=3, affinity=0.4)},
+            "labels": {"advertiser": LabelSpec(values=8)},
+        }
+    ),
+    # The same, but an ad's rate in one zone says nothing of its rate in another.
+    "unlike-zones": BUILT_IN["site"].model_copy(
+        update={
+            "lognormal": (0.015, 0.0),
+            "zones": ZonesSpec(values=10, level=0.4, affinity=0.58),
+            "labels": {},
+        }
+    ),
 }
 
 

@@ -15,6 +15,7 @@ from adpick.simulation.policies import POLICIES
 from adpick.simulation.run import regret_curve
 from adpick.simulation.scenario import AttributeSpec, PriorSpec, Scenario, WearOut
 from adpick.simulation.world import EMPTY, World
+from benchmarks.regret.rivals import PlacementAZone, Unlabelled
 
 
 def world_of(scenario):
@@ -115,3 +116,46 @@ def test_the_journal_adds_up_to_the_counts_and_dates_a_late_click_by_its_selecti
     selected = {d for d, event in zip(decisions, events, strict=True) if event["selections"]}
     assert selected == set(decisions) and len(selected) < len(decisions)
     assert sum(len(journal.new_values) for journal in journals) >= 2_930
+
+
+def test_a_new_ad_takes_the_oldest_ones_place_and_its_labels_rates():
+    world = world_of(BUILT_IN["site"].model_copy(update={"lognormal": (0.015, 0)}))
+    advertisers, values = world.labels["advertiser"], world.visitors.draw(100)
+    before = world.rates_for(values)
+    assert np.bincount(advertisers).tolist() == [3] * 8
+    assert len(np.unique(before[:, advertisers == 0], axis=1).T) == 1
+    assert len(np.unique(before, axis=1).T) == 8
+    assert [world.advance(now) for now in (16_000, 32_000, 48_000)] == [0, 1, 2]
+    assert world.next_change == 64_000
+    np.testing.assert_array_equal(world.rates_for(values), before)
+
+
+def test_zones_and_labels_reach_the_model():
+    scenario = Scenario(
+        ads=12,
+        lognormal=(0.05, 0),
+        zones={"values": 3},
+        labels={"advertiser": {"values": 4, "affinity": {"zone": 1.0}}},
+        replace_every=500,
+        rounds=20_000,
+        batch=200,
+    )
+    labelled, unlabelled, apart = (
+        sum(regret_curve(scenario, player, 1, run)[-1] for run in range(2))
+        for player in (POLICIES["adaptive"], Unlabelled, PlacementAZone)
+    )
+    assert labelled < 0.7 * min(unlabelled, apart)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"labels": {"a": {"values": 2, "affinity": {"zone": 1}}}}, "no attribute 'zone'"),
+        ({"zones": {"values": 2}, "context": {"zone": {"values": 2}}}, "either zones or"),
+        ({"zones": {"values": 257}}, "less than or equal to 256"),
+        ({"lifetime": 100, "replace_every": 100}, "either lifetime or"),
+    ],
+)
+def test_a_site_that_cannot_be_is_refused(keys, message):
+    with pytest.raises(ValueError, match=message):
+        Scenario(ads=4, beta=(1, 9), rounds=1, **keys)

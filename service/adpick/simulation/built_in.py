@@ -1,6 +1,16 @@
 """The scenarios that have names."""
 
-from adpick.simulation.scenario import AttributeSpec, Dip, Launch, Pair, Scenario, Trouble, WearOut
+from adpick.simulation.scenario import (
+    AttributeSpec,
+    Dip,
+    LabelSpec,
+    Launch,
+    Pair,
+    Scenario,
+    Trouble,
+    WearOut,
+    ZonesSpec,
+)
 
 _TUTORIAL_RATES = (0.1703, 0.1295, 0.0728, 0.1196, 0.2695, 0.0126, 0.1112, 0.2091, 0.0952, 0.0489)
 
@@ -76,6 +86,16 @@ BUILT_IN = {
     ),
     "lumps": _AUDIENCES.model_copy(
         update={"slots": (1, 0.5, 0.25), "rounds_per_day": 30_000, "clicks_every": 30_000}
+    ),
+    "site": Scenario(
+        ads=24,
+        lognormal=(0.015, 0.15),
+        zones=ZonesSpec(values=10, level=0.4),
+        context={"device": AttributeSpec(values=3)},
+        labels={"advertiser": LabelSpec(values=8, level=0.4, affinity={"device": 0.4})},
+        replace_every=16_000,
+        rounds=400_000,
+        batch=500,
     ),
     "lost-clicks": troubled(60_000, 0),
     "robot": troubled(2_000, 1),

@@ -22,8 +22,9 @@ from adpick.simulation.world import World
 
 class Player(ABC):
     def __init__(self, store: SimulatedStore) -> None:
-        self.store = store
-        # Those of the last requests, by request and attribute.
+        # A player that stands for several placements has more than the one.
+        self.store, self.stores = store, [store]
+        # Those of the last requests: for each, the zone's number and the attributes' codes.
         self._codes: Ints | None = None
 
     @abstractmethod
@@ -41,6 +42,8 @@ MakePlayer: TypeAlias = Callable[[World, np.random.Generator], Player]
 class Service(Player):
     """A placement as the service runs it, but with each review done as soon as it is due."""
 
+    sends_zones = sends_labels = True
+
     def __init__(
         self,
         model: type[Model],
@@ -49,8 +52,11 @@ class Service(Player):
         rng: np.random.Generator,
     ) -> None:
         if model.reads_journal:
-            settings = replace(settings, context=tuple(world.scenario.context))
-        super().__init__(SimulatedStore(world, settings, model.reads_journal))
+            spec = world.scenario.zones
+            zones = tuple(map(str, range(spec.values))) if spec and self.sends_zones else ()
+            context = tuple(world.scenario.context)
+            settings = replace(settings, context=context, zones=zones, known_zones=zones)
+        super().__init__(SimulatedStore(world, settings, model.reads_journal, self.sends_labels))
         self.model, self._chooser, self._world = model(settings), Chooser(rng), world
 
     def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
@@ -61,12 +67,12 @@ class Service(Player):
         now_ms = store.clock_ms(now)
         choices = self._chooser.choose(catalogue, self.model, queries, now_ms, degraded=False)
 
-        if attributes := len(catalogue.settings.context):
+        if (attributes := len(catalogue.settings.context)) or catalogue.settings.zones:
             members = [member for choice in choices for member in choice.bucket.members]
             store.new_values += [pair for each in members for pair in each.audience.new_values]
-            self._codes = np.empty((requests, attributes), np.intp)
+            self._codes = np.empty((requests, 1 + attributes), np.intp)
             order = [request for choice in choices for request in choice.bucket.requests]
-            self._codes[order] = [member.audience.codes for member in members]
+            self._codes[order] = [(member.zone, *member.audience.codes) for member in members]
         parts = []
         for choice in choices:
             if choice.error:

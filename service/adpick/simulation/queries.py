@@ -14,11 +14,12 @@ def make_queries(
 ) -> list[Query]:
     """One for each request. Equal requests share an object, so that it is read only once."""
     slots, names, visitors = len(world.scenario.slots), catalogue.settings.context, world.visitors
-    if values is None or visitors is None or not (names or visitors.targeted):
+    zones = catalogue.settings.zones
+    if values is None or visitors is None or not (names or zones or visitors.targeted):
         return [Query(slots=slots)] * requests
 
-    # Requests differ by their context where that is sent, and else only by their targeting.
-    keys = list(map(tuple, (values if names else values[:, visitors.targeted]).tolist()))
+    # Requests differ by their context and zone where those are sent, and else by their targeting.
+    keys = list(map(tuple, (values if names or zones else values[:, visitors.targeted]).tolist()))
     example_of = dict(zip(keys, range(requests), strict=True))
     targets = map(tuple, values[list(example_of.values())][:, visitors.targeted].tolist())
     by_target, by_key = {(): Query(slots=slots)}, {}
@@ -30,5 +31,6 @@ def make_queries(
             ads = [catalogue.ad(row).id for row in rows]
             by_target[target] = Query(ads, exclude=[str(target)], slots=slots)
         context = dict(zip(names, map(str, key), strict=False))
-        by_key[key] = replace(by_target[target], context=context)
+        zone = zones[key[-1]] if zones else None
+        by_key[key] = replace(by_target[target], context=context, zone=zone)
     return [by_key[key] for key in keys]

@@ -9,12 +9,14 @@ from adpick.simulation.built_in import BUILT_IN
 from adpick.simulation.scenario import (
     AttributeSpec,
     Dip,
+    LabelSpec,
     Launch,
     Pair,
     PriorSpec,
     Scenario,
     Trouble,
     WearOut,
+    ZonesSpec,
 )
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
@@ -22,11 +24,13 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 _TABLES: dict[str, type[BaseModel]] = {
     "context": AttributeSpec,
     "dip": Dip,
+    "labels": LabelSpec,
     "launch": Launch,
     "pairs": Pair,
     "priors": PriorSpec,
     "trouble": Trouble,
     "wear_out": WearOut,
+    "zones": ZonesSpec,
 }
 
 

@@ -41,9 +41,11 @@ class Run:
             self.now = now = now + requests
 
             if now % batch == 0:
-                player.store.end_batch(self._click_rng)
+                for store in player.stores:
+                    store.end_batch(self._click_rng)
             if now == world.next_change and (replaced := world.advance(now)) is not None:
-                player.store.replace(replaced)
+                for store in player.stores:
+                    store.replace(replaced)
 
 
 def regret_curve(scenario: Scenario, make_player: MakePlayer, seed: int, run: int) -> Floats:

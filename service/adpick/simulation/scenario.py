@@ -12,6 +12,7 @@ MAX_ROUNDS = 1_000_000_000
 MAX_BATCH = 1_000_000
 # Ads × the values of all attributes and pairs.
 MAX_AFFINITIES = 10_000_000
+ZONE = "zone"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Shape = Annotated[float, Field(gt=0, le=1e12)]
@@ -78,6 +79,20 @@ class AttributeSpec(_Table):
     eligible: Annotated[float, Field(gt=0, le=1)] = 1.0
 
 
+class ZonesSpec(AttributeSpec):
+    values: Annotated[int, Field(ge=1, le=limits.ZONES)]
+
+
+class LabelSpec(_Table):
+    """The ads are dealt out evenly among its values. A new ad has those of the one it replaces."""
+
+    values: Annotated[int, Field(ge=1, le=MAX_ADS)]
+    # The spread between the values.
+    level: Spread = 0.0
+    # By attribute: the spread between the attribute's values, for each of the label's.
+    affinity: dict[str, Spread] = {}
+
+
 class Pair(_Table):
     """Each ad has an affinity for each combination of two attributes' values."""
 
@@ -136,12 +151,16 @@ class Scenario(_Table):
     # Each ad starts with a prior of this many impressions at its true rate.
     history: Annotated[int, Field(ge=0, le=limits.PRIOR_COUNT)] = 0
     context: Annotated[dict[Name, AttributeSpec], Field(max_length=limits.ATTRIBUTES)] = {}
+    zones: ZonesSpec | None = None
+    labels: Annotated[dict[Name, LabelSpec], Field(max_length=limits.LABELS)] = {}
     pairs: tuple[Pair, ...] = ()
     # What each slot of the page multiplies a rate by.
     slots: Annotated[tuple[Share, ...], Field(max_length=limits.SLOTS)] = (1.0,)
 
     # The mean number of rounds before an ad is replaced by a new one.
     lifetime: Rounds | None = None
+    # Instead, the oldest ad is replaced this often.
+    replace_every: Rounds | None = None
     shuffle_every: Rounds | None = None
     dip: Dip | None = None
     wear_out: WearOut | None = None
@@ -158,6 +177,11 @@ class Scenario(_Table):
         launched = self.launch.all_ads if self.launch else 0
         return (self.ads or len(self.rates or ())) + launched
 
+    @property
+    def attributes(self) -> dict[str, AttributeSpec]:
+        """What requests differ by: the context, and then the zone."""
+        return self.context | ({ZONE: self.zones} if self.zones else {})
+
     @model_validator(mode="after")
     def _has_one_source_of_rates(self) -> Self:
         if self.rates is None:
@@ -171,9 +195,11 @@ class Scenario(_Table):
             raise ValueError("rates is empty")
         elif self.ads is not None or self.beta or self.lognormal:
             raise ValueError("give either rates, or ads and beta, but not both")
-        elif self.lifetime or self.launch:
-            key = "lifetime" if self.lifetime else "launch"
-            raise ValueError(f"{key} needs ads and beta, to draw the rates of new ads")
+        for key in ("lifetime", "replace_every", "launch", "labels"):
+            if self.rates and getattr(self, key):
+                raise ValueError(f"{key} needs ads and beta, to draw the rates of new ads")
+        if self.lifetime and self.replace_every:
+            raise ValueError("give either lifetime or replace_every, but not both")
         if self.all_ads > MAX_ADS:
             raise ValueError(f"ads and launch come to more than {MAX_ADS:,} ads")
         return self
@@ -194,11 +220,18 @@ class Scenario(_Table):
 
     @model_validator(mode="after")
     def _context_fits(self) -> Self:
-        values = sum(attribute.values for attribute in self.context.values())
+        if self.zones and ZONE in self.context:
+            raise ValueError("give either zones or an attribute named zone, but not both")
+        attributes = self.attributes
+        values = sum(attribute.values for attribute in attributes.values())
+        for key, label in self.labels.items():
+            if unknown := label.affinity.keys() - attributes.keys():
+                raise ValueError(f"labels {key} affinity: there is no attribute {min(unknown)!r}")
+            values += sum(attributes[name].values for name in label.affinity)
         for pair in self.pairs:
-            if len(self.context.keys() & pair.of) < 2:
+            if len(attributes.keys() & pair.of) < 2:
                 raise ValueError(f"pairs: {list(pair.of)} must name two attributes of context")
-            values += math.prod(self.context[name].values for name in pair.of)
+            values += math.prod(attributes[name].values for name in pair.of)
         if values * self.all_ads > MAX_AFFINITIES:
             raise ValueError(f"ads × the values of context and pairs is over {MAX_AFFINITIES:,}")
         return self

@@ -28,7 +28,8 @@ class Impressions(Struct, gc=False):
     rows: Ints
     # Round × the slots of a page + slot.
     places: Ints
-    # By selection and attribute. None where the model reads no context.
+    # By selection: the zone's number, and then the attributes' codes. None where the model reads
+    # neither.
     codes: Ints | None
 
     def take(self, which: Ints | Bools) -> "Impressions":
@@ -48,11 +49,18 @@ def _joined(parts: list[Impressions]) -> Impressions:
 class SimulatedStore:
     """A selection enters the counts when its batch ends, and is a miss until its click arrives."""
 
-    def __init__(self, world: World, settings: PlacementSettings, keeps_journal: bool) -> None:
+    def __init__(
+        self,
+        world: World,
+        settings: PlacementSettings,
+        keeps_journal: bool,
+        sends_labels: bool = True,
+    ) -> None:
         self.catalogue = Catalogue(settings)
         self.new_values: list[tuple[str, str]] = []
         self._world, self._scenario = world, world.scenario
         self._slots = len(world.scenario.slots)
+        self._labels = world.labels if sends_labels else {}
         self._ads_so_far = 0
         self._numbers = np.zeros(world.scenario.all_ads, np.int64)
         # By row, and the rows whose records the catalogue's evidence does not have yet.
@@ -139,9 +147,9 @@ class SimulatedStore:
         clicks, impressions = self._world.priors[row]
         has_bids = self._scenario.bids or self._scenario.bid_spread
         bid = self._world.bids[row] if has_bids else None
-        self.catalogue.put(
-            row, Ad(number, str(number), "active", bid, clicks, impressions - clicks)
-        )
+        labels = {key: str(values[row]) for key, values in self._labels.items()}
+        ad = Ad(number, str(number), "active", bid, clicks, impressions - clicks, labels=labels)
+        self.catalogue.put(row, ad)
 
     def _sync(self) -> None:
         set_counts, records = self.catalogue.evidence.set_counts, self._records
@@ -200,6 +208,7 @@ class SimulatedStore:
         column = np.repeat(columns, [len(part.rows) for part in parts])
         events["selections"], events["successes"] = column == _SELECTIONS, column == _SUCCESSES
         if counted.codes is not None:
-            events["codes"][:, : counted.codes.shape[1]] = counted.codes
+            events["zone"], codes = counted.codes[:, 0], counted.codes[:, 1:]
+            events["codes"][:, : codes.shape[1]] = codes
         self._events.append(events)
         self._counted.clear()

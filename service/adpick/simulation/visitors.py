@@ -10,14 +10,23 @@ from adpick.simulation.scenario import Scenario
 class Visitors:
     """A request's context is a line of `values`: for each attribute, the index of its value."""
 
-    def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
+    def __init__(
+        self, scenario: Scenario, labels: dict[str, Ints], rng: np.random.Generator
+    ) -> None:
+        """`labels` has, for each key, the index of each row's value."""
         # The requests have their own generator, so they do not depend on when ads are replaced.
         self._rng, self._traffic_rng = rng, rng.spawn(1)[0]
-        self.names = list(scenario.context)
-        attributes = list(scenario.context.values())
+        self.names = list(scenario.attributes)
+        attributes = list(scenario.attributes.values())
         weights = [(1 / np.arange(1, a.values + 1)).cumsum() for a in attributes]
         self._cumulative = [weight / weight[-1] for weight in weights]
-        self._levels = [rng.normal(0, a.level, a.values) for a in attributes]
+        # By value, and by row where labels have affinities. These outlast the ads.
+        self._levels = [rng.normal(0, a.level, (a.values, 1)) for a in attributes]
+        for key, label in scenario.labels.items():
+            for name, spread in label.affinity.items():
+                at = self.names.index(name)
+                table = rng.normal(0, spread, (attributes[at].values, labels[key].max() + 1))
+                self._levels[at] = self._levels[at] + table[:, labels[key]]
 
         # Each table of affinities is by the values of its attributes, and then by row.
         spreads = [([at], a.affinity) for at, a in enumerate(attributes)]
@@ -47,7 +56,7 @@ class Visitors:
     def multipliers(self, values: Ints) -> Floats:
         """What each ad's rate is multiplied by, by request and row."""
         logs = np.zeros((len(values), self._ads))
-        logs += sum(level[values[:, at], None] for at, level in enumerate(self._levels))
+        logs += sum(level[values[:, at]] for at, level in enumerate(self._levels))
         for of, _, table in self._affinities:
             logs += table[tuple(values.T[of])]
         return np.exp(np.minimum(logs, 700))

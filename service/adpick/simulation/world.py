@@ -24,6 +24,13 @@ class World:
         # By row: clicks and impressions.
         self.priors = np.zeros((ads, 2))
         self.bids = np.ones(ads)
+        # For each key, the index of each row's value. Then what they add to its log rate.
+        self.labels = {
+            key: rng.permutation(ads) % its.values for key, its in scenario.labels.items()
+        }
+        self._label_levels = np.zeros(ads)
+        for key, values in self.labels.items():
+            self._label_levels += rng.normal(0, scenario.labels[key].level, ads)[values]
         self._fresh_rates = self._given_ads() if scenario.rates else self._drawn_ads()
         if scenario.history:
             known = slice(scenario.ads)
@@ -31,14 +38,14 @@ class World:
             self.priors[known, 1] = scenario.history
         self._births, self._half_lives = np.zeros(ads), np.ones(ads)
         self._draw_traits(np.arange(ads))
-        self.visitors = Visitors(scenario, rng) if scenario.context else None
+        self.visitors = Visitors(scenario, self.labels, rng) if scenario.attributes else None
 
         self._factors = np.array(scenario.slots)
         # For each length of page, the factors of its slots from the best down.
         self._best_factors = -np.sort(
             -np.tril(np.tile(self._factors, (len(self._factors) + 1, 1)), -1)
         )
-        self._is_plain = scenario.slots == (1,) and not scenario.context
+        self._is_plain = scenario.slots == (1,) and not scenario.attributes
         self._bad_luck, self._unlucky_row = scenario.unlucky or 0, self._fresh_rates.argmax()
         # What the best pages would have earned so far.
         self.possible = 0.0
@@ -52,7 +59,8 @@ class World:
         """
         replaced = None
         if now == self._next_replacement:
-            replaced = int(self._rng.integers(len(self._fresh_rates)))
+            by_age, ads = self.scenario.replace_every, len(self._births)
+            replaced = int(self._births.argmin() if by_age else self._rng.integers(ads))
             self._replace(replaced, now)
             self._next_replacement += self._rounds_to_replacement()
         self.next_change = self._next_replacement
@@ -131,7 +139,7 @@ class World:
         return np.array(self.scenario.rates)[order]
 
     def _drawn_ads(self) -> Floats:
-        rates = self._draw_rates(len(self.bids))
+        rates = self._draw_rates(np.arange(len(self.bids)))
         if self.scenario.launch and (best := self.scenario.launch.best):
             rates[-1] = min(best * rates[:-1].max(), 1.0)
         elif self.scenario.launch and self.scenario.launch.rate is not None:
@@ -139,18 +147,21 @@ class World:
         return rates
 
     def _replace(self, row: int, now: int) -> None:
-        self._fresh_rates[row] = self._draw_rates(1)[0]
+        self._fresh_rates[row] = self._draw_rates(np.array([row]))[0]
         self._births[row], self.priors[row] = now, 0
         self._draw_traits(np.array([row]))
         if self.visitors:
             self.visitors.replace(row)
 
-    def _draw_rates(self, ads: int) -> Floats:
+    def _draw_rates(self, rows: Ints) -> Floats:
         if self.scenario.beta:
-            return self._rng.beta(*self.scenario.beta, ads)
-        assert self.scenario.lognormal
-        median, spread = self.scenario.lognormal
-        return np.minimum(median * self._rng.lognormal(0, spread, ads), max(median, _CEILING))
+            rates = self._rng.beta(*self.scenario.beta, len(rows))
+        else:
+            assert self.scenario.lognormal
+            median, spread = self.scenario.lognormal
+            rates = median * self._rng.lognormal(0, spread, len(rows))
+            rates = np.minimum(rates, max(median, _CEILING))
+        return np.minimum(rates * np.exp(self._label_levels[rows]), np.maximum(rates, _CEILING))
 
     def _draw_traits(self, rows: Ints) -> None:
         if spread := self.scenario.bid_spread:
@@ -160,5 +171,5 @@ class World:
 
     def _rounds_to_replacement(self) -> float:
         if self.scenario.lifetime is None:
-            return math.inf
+            return self.scenario.replace_every or math.inf
         return self._rng.geometric(len(self._fresh_rates) / self.scenario.lifetime)
