@@ -5,8 +5,9 @@ import json
 import httpx
 import pytest
 
-from adpick.reporting import silence
-from adpick.store.reports import SILENT
+from adpick.engine.placement import Placement
+from adpick.reporting.alerts import MOST_SERIES
+from adpick.reporting.watched import SILENCE
 from adpick.store.store import Edit
 from harness.servers import wait_for
 from tests.caller import Caller, accepted
@@ -34,7 +35,7 @@ async def test_only_the_placement_whose_clicks_stopped_has_a_series(
     for placement in placements:
         placement.put(ads=["a", "b"])
         serve(placement, 1_000, clicks=99)
-        await silence.note_silence(store, placement.name)
+        await SILENCE.note(Placement(placement.name, store))
     serve(broken, 1_000, clicks=0)
     serve(healthy, 1_000, clicks=50)
     serve(quiet, 100, clicks=0)
@@ -58,9 +59,9 @@ async def test_a_reset_a_deletion_or_a_day_without_traffic_ends_the_series(home,
 
     for end in (home.reset, retire, home.delete):
         serve(home, 500, clicks=500)
-        await silence.note_silence(store, home.name)
+        await SILENCE.note(Placement(home.name, store))
         serve(home, 500, clicks=0)
-        await silence.note_silence(store, home.name)
+        await SILENCE.note(Placement(home.name, store))
         assert home.name in silences(home.http)
         end()
         assert home.name not in silences(home.http)
@@ -70,11 +71,11 @@ async def after_a_silent_start(home, store, *, late=False, **settings):
     """Ten ads get 200 selections each and no click. Then one of them gets all, at a rate of 20%."""
     home.put(ads=list("abcdefghij"), **settings)
     early = [home.select_batch(*[{"ads": [ad]}] * 200) for ad in "abcdefghij"]
-    await silence.note_silence(store, home.name)
+    await SILENCE.note(Placement(home.name, store))
     later = [home.select_batch(*[{"ads": ["a"]}] * 1_000)]
     clicked = [it for results in (early + later if late else later) for it in results[::5]]
     home.batch([{"decision_id": it["decision_id"], "reward": 1} for it in clicked])
-    await silence.note_silence(store, home.name)
+    await SILENCE.note(Placement(home.name, store))
 
 
 async def test_a_silence_that_has_locked_in_one_ad_keeps_its_series_until_a_reset(home, store):
@@ -96,12 +97,12 @@ async def test_a_silence_that_shuts_no_ad_out_ends_with_a_click(home, store, cas
 
 
 async def test_the_series_are_bounded_and_are_the_worst(http, store, redis):
-    for number in range(silence.MOST_SERIES + 20):
+    for number in range(MOST_SERIES + 20):
         place = store.keys_of(f"never-clicked-{number}")
         await store.edit(place, Edit(edition=None))
         redis.hset(place.part(b"counts"), "total", f"[0,{(10 + number) * 1_000},0,0,0,0]")
-        await silence.note_silence(store, place.name)
+        await SILENCE.note(Placement(place.name, store))
     try:
-        assert sorted(silences(http).values()) == list(range(30, 30 + silence.MOST_SERIES))
+        assert sorted(silences(http).values()) == list(range(30, 30 + MOST_SERIES))
     finally:
-        redis.delete(SILENT)
+        redis.delete("adpick:silent")

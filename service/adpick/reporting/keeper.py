@@ -1,4 +1,4 @@
-"""Looks after a worker's placements, a few at a time: their history, silence and old days."""
+"""Looks after a worker's placements, a few at a time: their history, alerts and old days."""
 
 import asyncio
 from heapq import nsmallest
@@ -8,8 +8,8 @@ from adpick.engine.engine import Engine, attempt
 from adpick.engine.lane import Lane
 from adpick.engine.placement import Placement
 from adpick.reporting.recorder import Recorder
-from adpick.reporting.silence import note_silence
 from adpick.reporting.trimming import trim
+from adpick.reporting.watched import ALERTS
 from adpick.times import day_of
 
 _TURN_SECONDS = 2.0
@@ -26,7 +26,8 @@ class _Chores:
     async def do(self) -> None:
         placement = self._placement
         await self.recorder.record()
-        await note_silence(placement.store, placement.name)
+        for alert in ALERTS:
+            await alert.note(placement)
         if mirror := placement.mirror:
             now = mirror.head.revision, day_of(mirror.now_ms(), mirror.head.settings.timezone)
             if now != self._trimmed_for:

@@ -17,8 +17,6 @@ from adpick.store.records import Head
 from adpick.store.sums import Sums
 from adpick.store.transport.link import Link
 
-# The placements whose successes seem to have stopped, by how many are missing.
-SILENT = b"adpick:silent"
 _DAYS_DROPPED_AT_ONCE = 10
 
 
@@ -149,15 +147,16 @@ class Reports:
         (missing,) = await call(self._link, lua.NOTE_SILENCE, place)
         return int(missing)
 
-    async def list_as_silent(self, name: str, missing: int, most: int) -> None:
-        """The list keeps the `most` that miss the most."""
-        await self._link.run(lua.LIST_SILENT, [SILENT], name, missing, most)
+    async def enlist(self, trouble: str, name: str, how_bad: float, most: int) -> None:
+        """The list of the placements in this trouble keeps the `most` that are worst off."""
+        await self._link.run(lua.LIST_SILENT, [_list_of(trouble)], name, how_bad, most)
 
-    async def unlist_as_silent(self, name: str) -> None:
-        await self._link.command("ZREM", SILENT, name)
+    async def unlist(self, trouble: str, name: str) -> None:
+        await self._link.command("ZREM", _list_of(trouble), name)
 
-    async def listed_as_silent(self, most: int) -> list[str]:
-        return [name.decode() for name in await self._link.command("ZRANGE", SILENT, -most, -1)]
+    async def listed(self, trouble: str, most: int) -> list[str]:
+        names = await self._link.command("ZRANGE", _list_of(trouble), -most, -1)
+        return [name.decode() for name in names]
 
     async def _lift_pages(self, place: PlacementKeys) -> AsyncIterator[dict[bytes, bytes]]:
         """Records by field, each once."""
@@ -192,6 +191,10 @@ class Reports:
         """Pages take turns, so a selection waits behind one at most, however many are reading."""
         async with self._turn:
             return await call(self._link, script, place, *arguments, more_keys=keys, weight=PAGE)
+
+
+def _list_of(trouble: str) -> bytes:
+    return f"adpick:{trouble}".encode()
 
 
 def _parse_lift_field(field: bytes) -> tuple[int, Stratum | None]:

@@ -9,7 +9,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from adpick import metrics
 from adpick.api.routes.state import KEY, WorkerEngine
 from adpick.api.schemas.replies import Health, problems
-from adpick.reporting.silence import Silences
+from adpick.reporting.alerts import Gauges
+from adpick.reporting.watched import ALERTS
 
 router = APIRouter(tags=["Monitoring"])
 
@@ -29,8 +30,8 @@ async def readyz(engine: WorkerEngine) -> Health:
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems(), dependencies=[KEY])
 async def read_metrics(engine: WorkerEngine) -> PlainTextResponse:
-    """Prometheus series, summed over the workers, and the placements whose clicks have stopped."""
+    """Prometheus series, summed over the workers, and the placements that need attention."""
     # With several workers, the series are read from files.
     series = await asyncio.to_thread(metrics.exposition)
-    series += generate_latest(await Silences.find(engine.store))
+    series += generate_latest(Gauges([await alert.gauge(engine) for alert in ALERTS]))
     return PlainTextResponse(series, media_type=CONTENT_TYPE_PLAIN_0_0_4)
