@@ -121,8 +121,10 @@ def known_ad(request: web.Request) -> str:
 
 
 def page(body: str) -> web.Response:
+    head = '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    head += "<title>Example ad server</title>"
     return web.Response(
-        text=f'<!doctype html><html lang="en"><title>Example ad server</title>{body}</html>',
+        text=f'<!doctype html><html lang="en">{head}{body}</html>',
         content_type="text/html",
         headers=NO_STORE,
     )

@@ -240,8 +240,10 @@ class PlacementSummary(PlacementSettings):
 
     name: str
     total: int
+    total_campaigns: int
     totals: Totals
     reward: float
+    was_reset: bool
 
 
 class Placement(PlacementSummary):
@@ -296,6 +298,10 @@ class Lift(TypedDict):
     value_lift: float | None
     value_interval: list[float] | None
     reason: str | None
+    reasons: dict[str, str]
+    first_day: str | None
+    last_day: str | None
+    last_day_by_ad: str | None
 
 
 class ReportRow(TypedDict):

@@ -1,6 +1,6 @@
 """The calls about placements, their ads and their results. Each is sent once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any, Unpack, cast
 
@@ -32,10 +32,15 @@ class OperatorCalls:
         ads: Iterable[str | Ad] | None = None,
         campaigns: Iterable[Campaign] | None = None,
         pause_others: bool = False,
+        expect: Mapping[str, object] | None = None,
         timeout: float | None = None,
         **settings: Unpack[PlacementSettings],
     ) -> None:
-        """Creates or updates a placement. Counts, and settings left out, are kept."""
+        """Creates or updates a placement. Counts, and settings left out, are kept.
+
+        With `expect`, which has the form of a PUT's body, nothing changes unless the fields that it
+        names have those values.
+        """
         body: dict[str, object] = dict(settings)
         if ads is not None:
             body["ads"] = ad_list(ads)
@@ -43,6 +48,8 @@ class OperatorCalls:
             body["campaigns"] = list(campaigns)
         if pause_others:
             body["pause_others"] = True
+        if expect is not None:
+            body["expect"] = dict(expect)
         await self._change("PUT", placement_path(placement), body, timeout)
 
     async def reset_placement(self, placement: str, *, timeout: float | None = None) -> None:

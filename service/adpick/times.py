@@ -11,7 +11,7 @@ from adpick.clock import date_of, day_number
 
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"[T ]\d\d:\d\d:\d\d(\.\d+)?"
-_OFFSET = r"(Z|[+-]\d\d:[0-5]\d)"
+_OFFSET = r"(Z|[+-]([01]\d|2[0-3]):[0-5]\d)"
 # tzdata's list, since a machine's own has names such as `localtime` that differ between replicas.
 # `Factory` is its placeholder for no zone. JavaScript's Intl refuses both.
 _TIME_ZONES = frozenset(files("tzdata").joinpath("zones").read_text().split()) - {"Factory"}

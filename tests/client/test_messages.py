@@ -10,7 +10,7 @@ from adpick_client import messages
     ("known", "accepted", "other"),
     [
         (messages.AdChanges, ads.AdUpdate, set()),
-        (messages.PlacementSettings, updates.PlacementUpdate, {"ads", "campaigns", "pause_others"}),
+        (messages.PlacementSettings, updates.PlacementValues, {"ads", "campaigns"}),
         (messages.Campaign, campaigns.CampaignUpdate, set()),
         (messages.SelectRequest, requests.SelectRequest, set()),
     ],

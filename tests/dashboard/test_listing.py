@@ -49,6 +49,18 @@ def test_ids_sort_as_people_count(home):
     assert [ad["id"] for ad in home.get(sort="id", order="desc")["ads"]] == ordered[::-1]
 
 
+def test_a_search_finds_labels_and_puts_the_exact_id_first(home):
+    home.put(campaigns=[{"id": "spring"}], ads=["ab", "AB", {"id": "abc", "campaign": "spring"}])
+    home.put_ad("b", labels={"brand": "Café"})
+
+    def found(search):
+        return [ad["id"] for ad in home.get(search=search, sort="id", order="desc")["ads"]]
+
+    assert found("AB") == ["AB", "ab", "abc"]
+    assert found("campaign=spring") == ["abc"]
+    assert (found("brand = cafe\u0301"), found("brand=caf"), found("brand=")) == (["b"], [], [])
+
+
 def test_ads_sort_by_state_and_by_reward(home):
     home.put(reward_model="gaussian", ads=[{"id": "c", "ends_at": "2001-01-01"}])
     home.put_ad("b", status="paused")

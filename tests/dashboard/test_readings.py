@@ -9,6 +9,7 @@ import pytest
 from adpick.engine import admin
 from adpick.engine.engine import Engine
 from adpick.reporting.history import History
+from adpick.reporting.late_rewards import pooled_rates
 from adpick.reporting.recorder import ADS_PER_READING, Recorder
 from adpick.reporting.snapshot import Snapshot
 from adpick.store import Store
@@ -107,7 +108,7 @@ async def test_a_reading_from_before_a_reset_is_dropped(bench):
 @pytest.mark.parametrize(
     ("then", "expected"),
     [
-        pytest.param(Tally(12, 12, 9), (2, 7, 1), id="late clicks"),
+        pytest.param(Tally(12, 12, 9), (2, 7, 0.75), id="late clicks"),
         pytest.param(Tally(10, 10, 5), (0, 3, None), id="only late clicks"),
         pytest.param(Tally(6, 6, 3), (0, 1, None), id="withdrawals"),
     ],
@@ -186,3 +187,22 @@ async def test_rounding_alone_makes_no_period(bench):
         await bench.save(bench.placement.mirror.cursor + step, Tally(2, 2, reward), {})
         bench.now += 5
     assert len((await bench.history())["periods"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("tallies", "rates"),
+    [
+        pytest.param([(100, 0, 0), (0, 50, 10), (0, 25, 5)], [0.75, None, None], id="no traffic"),
+        pytest.param([(9, 9, 1), (3, 0, 0), (2, 20, 4)], [1, 4, 4], id="too many sales"),
+        pytest.param([(100, 5, 1), (90, 45, 9)], [0.05, 0.5], id="a true rise"),
+        pytest.param([(100, 0, 0), None, (1, 10, 2)], [0, None, None], id="not followed"),
+    ],
+)
+def test_late_rewards_share_a_rate_with_the_selections_before_them(tallies, rates):
+    periods = [each and Tally(each[0], *each) for each in tallies]
+    assert pooled_rates(periods, real_valued=True) == rates
+
+
+def test_a_released_reading_makes_no_successes_late():
+    released = Reading.parse(b"[[900,900,450.5]]").total
+    assert Tally(910, 910, 455.5, 92).less(released) == Tally(10, 10, 5, 0)

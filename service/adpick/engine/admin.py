@@ -17,6 +17,7 @@ from adpick.clock import steady_ms
 from adpick.definitions import CAMPAIGN, Ad, CampaignDelivery, Delivery, PlacementSettings
 from adpick.engine.booking import book, check_campaigns
 from adpick.engine.engine import Engine
+from adpick.engine.expectations import Values, check_expected
 from adpick.engine.lane import Lane
 from adpick.engine.mirror import Mirror
 from adpick.engine.placement import DEFAULT, Placement
@@ -47,6 +48,7 @@ class Amendment(NamedTuple):
     # The fields to change, by campaign id.
     campaigns: Mapping[str, Mapping[str, Any]] = {}
     deleted_campaigns: Collection[str] = ()
+    expected: Values | None = None
 
 
 async def edit(lane: Lane, change: Amendment) -> Mirror:
@@ -111,6 +113,9 @@ async def summaries(
 
 
 def _checked(mirror: Mirror | None, edition: int | None, change: Amendment) -> Edit:
+    if change.expected:
+        wanted_values = Values(change.settings, change.ads, change.campaigns)
+        check_expected(mirror, change.expected, wanted_values)
     head, now_ms = (mirror.head, mirror.now_ms()) if mirror else (None, steady_ms())
     before, wanted = head.settings if head else PlacementSettings(), dict(change.settings)
     if change.campaigns or change.deleted_campaigns:

@@ -48,7 +48,7 @@ class Mirror:
 
     def summary(self) -> Summary:
         ads = len(self.catalogue.row_of)
-        return Summary(self.name, self.head.settings, ads, self.totals, self._total.amount)
+        return Summary(self.name, self.head, ads, self.totals, self._total.amount)
 
     def apply(self, changes: Changes) -> None:
         catalogue = self.catalogue

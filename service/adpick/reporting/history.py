@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adpick.reporting.late_rewards import pooled_rates
 from adpick.reporting.recorder import ADS_PER_READING, take_reading
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.readings import PERIODS, RING_SIZE, Reading, Ring, Tally
@@ -42,7 +43,7 @@ class History:
             "started": self._started,
             "now": self._now,
             "ads": [ids[number] for number in numbers],
-            "periods": [self._describe(period, numbers) for period in found],
+            "periods": self._describe(found, numbers),
         }
 
     def _readings(self) -> dict[int, Reading]:
@@ -61,21 +62,27 @@ class History:
     def _bound(self, tally: Tally) -> Tally:
         """Withdrawals and deletions can take more from a period than it had."""
         reward = tally.reward if self._takes_amounts else max(tally.reward, 0)
-        return Tally(max(tally.selections, 0), max(tally.counted, 0), reward)
+        return Tally(max(tally.selections, 0), max(tally.counted, 0), reward, tally.successes)
 
-    def _describe(self, period: Period, numbers: Sequence[int]) -> dict[str, Any]:
-        def figures(tally: Tally) -> dict[str, Any]:
-            rate = tally.reward / tally.counted if tally.counted else None
-            # Late clicks can outnumber the selections of the period that they arrive in.
-            if rate and not self._takes_amounts:
-                rate = min(rate, 1.0)
-            return {"selections": tally.selections, "reward": tally.reward, "rate": rate}
+    def _figures(self, tallies: Sequence[Tally | None]) -> list[dict[str, Any] | None]:
+        return [
+            tally and {"selections": tally.selections, "reward": tally.reward, "rate": rate}
+            for tally, rate in zip(tallies, pooled_rates(tallies, self._takes_amounts), strict=True)
+        ]
 
-        absent = _NOTHING if _lists_every_ad(period) else None
-        tallies = [period.ads.get(number, absent) for number in numbers]
-        selections = max(period.total.selections, 1)
-        ads = [ad and figures(ad) | {"share": ad.selections / selections} for ad in tallies]
-        return {"start": period.start, **figures(period.total), "ads": ads}
+    def _describe(self, found: Sequence[Period], numbers: Sequence[int]) -> list[dict[str, Any]]:
+        absent = [_NOTHING if _lists_every_ad(period) else None for period in found]
+        totals = self._figures([period.total for period in found])
+        by_ad = [
+            self._figures([it.ads.get(number, gap) for it, gap in zip(found, absent, strict=True)])
+            for number in numbers
+        ]
+        described = []
+        for period, total, *ads in zip(found, totals, *by_ad, strict=True):
+            selections = max(period.total.selections, 1)
+            ads = [ad and ad | {"share": ad["selections"] / selections} for ad in ads]
+            described.append({"start": period.start, **total, "ads": ads})
+        return described
 
 
 def periods(
@@ -89,16 +96,16 @@ def periods(
     for (_, before), (period, after) in pairwise(readings.items()):
         whole = _lists_every_ad(before)
         followed = [number for number in after.ads if whole or number in before.ads]
-        changes = {n: _less(after.ads[n], before.ads.get(n, _NOTHING)) for n in followed}
-        rest = _less(_less(after.total, before.total), _sum(changes.values()))
+        changes = {n: after.ads[n].less(before.ads.get(n, _NOTHING)) for n in followed}
+        rest = after.total.less(before.total).less(Tally.total(changes.values()))
         if rest.selections < 0:
             # A deleted ad takes all its counts out of the total.
             deleted = before.ads.keys() - after.ads.keys()
-            rest = _sum([rest, *(before.ads[n] for n in deleted if n not in living)])
+            rest = Tally.total([rest, *(before.ads[n] for n in deleted if n not in living)])
         if rest.selections < 0 or (whole and _lists_every_ad(after)):
             rest = _NOTHING
         ads = {number: bound(change) for number, change in changes.items()}
-        total = _sum([bound(rest), *ads.values()])
+        total = Tally.total([bound(rest), *ads.values()])
         # Two sums of the same real-valued rewards can differ in their last digits.
         if total.selections or total.counted or abs(total.reward) > 1e-13 * abs(after.total.reward):
             found.append(Period(period * seconds, total, ads))
@@ -116,11 +123,3 @@ def _largest_shares(found: Iterable[Period], living: Collection[int]) -> list[in
 
 def _lists_every_ad(reading: Reading | Period) -> bool:
     return sum(ad.selections for ad in reading.ads.values()) == reading.total.selections
-
-
-def _less(after: Tally, before: Tally) -> Tally:
-    return Tally(after[0] - before[0], after[1] - before[1], after[2] - before[2])
-
-
-def _sum(tallies: Iterable[Tally]) -> Tally:
-    return Tally(*map(sum, zip(*tallies, strict=True)))

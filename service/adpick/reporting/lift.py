@@ -50,7 +50,13 @@ async def measure_lift(
         obstacle = "No selection was made with a holdout on these days."
         obstacle += "" if settings.holdout else " Set `holdout` to measure the lift."
     signed = model_class(settings).takes_amounts
-    return await asyncio.to_thread(describe_lift, strata, obstacle, signed=signed)
+    reply = await asyncio.to_thread(describe_lift, strata, obstacle, signed=signed)
+    edges = {
+        "first_day": min(with_holdout, default=None),
+        "last_day": max(with_holdout, default=None),
+        "last_day_by_ad": max(spoilt, default=None),
+    }
+    return reply | {name: day and date_of(day).isoformat() for name, day in edges.items()}
 
 
 def describe_lift(
@@ -65,18 +71,20 @@ def describe_lift(
     for group, sums in totals.items():
         reply[group] = sums.figures()
         del reply[group]["successes"]
-    reasons = [obstacle] if obstacle else []
+    reasons = {}
     for prefix, (measure, read) in _MEASURES.items():
         amounts = {at: Amounts(sums.selections, *read(sums)) for at, sums in strata.items()}
         is_unused = measure in _OPTIONAL and not any(each.squares for each in amounts.values())
         lift = interval = None
         try:
-            if not obstacle and not is_unused:
+            if obstacle:
+                reasons[f"{prefix}lift"] = obstacle
+            elif not is_unused:
                 estimate, low, high = ratio(amounts)
                 # Refunds can outweigh a group's orders.
                 low = low if signed or estimate < 0 else max(low, 0)
                 lift, interval = estimate - 1, [low - 1, high - 1]
         except NoEstimate as missing:
-            reasons.append(str(missing).format(measure))
+            reasons[f"{prefix}lift"] = str(missing).format(measure)
         reply |= {f"{prefix}lift": lift, f"{prefix}interval": interval}
-    return reply | {"reason": " ".join(dict.fromkeys(reasons)) or None}
+    return reply | {"reason": " ".join(dict.fromkeys(reasons.values())) or None, "reasons": reasons}

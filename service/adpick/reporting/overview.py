@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from adpick.bandit.counts import Ints
+from adpick.reporting.best import probability_best
 from adpick.reporting.curves import curves
 from adpick.reporting.history import History
 from adpick.reporting.recorder import take_reading
@@ -13,6 +14,7 @@ from adpick.reporting.statistics import Listing, Statistics
 
 LEADERS = 10
 _CONTENDERS = 3
+_FEWEST_SUCCESSES = 5
 
 
 def overview(
@@ -35,10 +37,31 @@ def overview(
         "requests": total.selections - int(in_later_slots.sum()),
         "ranks_by_bid": statistics.ranks_by_bid,
         "rate": total.reward / total.counted if total.counted else None,
+        "favourite": _favourite(statistics),
         "leaders": leaders,
         "axis": axis,
         "history": history.describe(statistics.counts.number[positions].astype(int).tolist()),
     }
+
+
+def _favourite(statistics: Statistics) -> dict[str, Any] | None:
+    """The likeliest to be best, passing over those that owe their lead to not having been tried."""
+    rivals, weights = statistics.rivals, statistics.weights
+    is_tried = statistics.counts.successes[rivals] >= _FEWEST_SUCCESSES
+    if not is_tried.any():
+        return None
+    chances, competes = statistics.probability_best[rivals], np.ones(len(rivals), bool)
+    if not is_tried[chances.argmax()]:
+        scores = statistics.mean[rivals] * weights
+        competes = is_tried | (scores < scores[is_tried].max())
+        if competes.sum() < 2:
+            return None
+        chances = probability_best(statistics.belief.take(rivals[competes]), weights[competes])
+    best = chances.argmax()
+    if not is_tried[competes][best]:
+        return None
+    ad = statistics.snapshot.ads[rivals[competes][best]]
+    return {"id": ad.id, "chance": chances.item(best), "untried": int((~competes).sum())}
 
 
 def _with_numbers(statistics: Statistics, numbers: Sequence[int]) -> list[dict[str, Any] | None]:

@@ -65,10 +65,11 @@ def take_reading(counts: Counts, real_valued: bool, positions: Ints) -> Reading:
     """The totals, and the tallies of those ads at `positions` that have been selected."""
     counted = counts.successes + counts.misses
     rewards = counts.successes * counts.success_mean if real_valued else counts.successes
-    table = np.stack([counted + counts.pending, counted, rewards])
+    table = np.stack([counted + counts.pending, counted, rewards, counts.successes])
 
-    def tally(selections: float, counted: float, reward: float) -> Tally:
-        return Tally(int(selections), int(counted), reward if real_valued else int(reward))
+    def tally(selections: float, counted: float, reward: float, successes: float) -> Tally:
+        reward = reward if real_valued else int(reward)
+        return Tally(int(selections), int(counted), reward, int(successes))
 
     ads = zip(counts.number[positions].tolist(), table[:, positions].T.tolist(), strict=True)
     return Reading(

@@ -1,6 +1,5 @@
 """What a placement's counts say about each of its ads."""
 
-import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -12,6 +11,7 @@ from adpick.choice.catalogue import Catalogue
 from adpick.definitions import public_values
 from adpick.reporting.best import probability_best
 from adpick.reporting.rough import rough_slots
+from adpick.reporting.search import exact_first, find_ads, natural_order
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.records import Summary
 from adpick.store.sums import tidy_value
@@ -19,8 +19,6 @@ from adpick.store.sums import tidy_value
 Column: TypeAlias = Literal[
     "id", "status", "state", "bid", "selections", "successes", "reward", "mean", "probability_best"
 ]
-
-_NUMBER = re.compile(r"0*([0-9]+)")
 
 
 class Listing(NamedTuple):
@@ -34,10 +32,16 @@ class Listing(NamedTuple):
 
 
 def describe_placement(summary: Summary) -> dict[str, Any]:
-    takes_amounts = model_class(summary.settings).takes_amounts
-    reward = summary.amount if takes_amounts else summary.totals.successes
-    totals = {"total": summary.ads, "totals": summary.totals._asdict(), "reward": reward}
-    return {"name": summary.name} | public_values(summary.settings) | totals
+    head, totals = summary.head, summary.totals
+    return {
+        "name": summary.name,
+        **public_values(head.settings),
+        "total": summary.ads,
+        "total_campaigns": len(head.settings.campaigns),
+        "totals": totals._asdict(),
+        "reward": summary.amount if model_class(head.settings).takes_amounts else totals.successes,
+        "was_reset": head.epoch != head.first_epoch,
+    }
 
 
 def describe_ad(catalogue: Catalogue, row: int, now_ms: int) -> dict[str, Any]:
@@ -52,12 +56,6 @@ def describe_ad(catalogue: Catalogue, row: int, now_ms: int) -> dict[str, Any]:
         if ad.max_daily_selections is None
         else catalogue.delivered_today(row, now_ms),
     }
-
-
-def natural_order(ad_id: str) -> str:
-    """A sort key that ignores case, and puts ad-999 before ad-2975: longer numbers go later."""
-    key = _NUMBER.sub(lambda found: f"{len(found[1]):03}{found[1]}", ad_id.casefold())
-    return f"{key}\0{ad_id}"
 
 
 class Statistics:
@@ -79,9 +77,11 @@ class Statistics:
         # Fill is never best while a priced ad is serving.
         first = everyone.tiers[0] if everyone.tiers else everyone
         self._is_fill = (self._bids == 0) & (first.bids is not None)
-        if len(rivals := rows.searchsorted(first.rows)):
-            bids = np.ones(len(rivals)) if first.bids is None else first.bids
-            self.probability_best[rivals] = probability_best(self.belief.take(rivals), bids)
+        # The ads that compete, and what each one's rate is multiplied by.
+        self.rivals = rivals = rows.searchsorted(first.rows)
+        self.weights = np.ones(len(rivals)) if first.bids is None else first.bids
+        if len(rivals):
+            self.probability_best[rivals] = probability_best(self.belief.take(rivals), self.weights)
 
     def describe(self, listing: Listing, zone_name: str | None = None) -> dict[str, Any]:
         snapshot, matching = self.snapshot, self._matching(listing)
@@ -121,14 +121,11 @@ class Statistics:
 
     def _matching(self, listing: Listing) -> Ints:
         """The positions of the ads that the search finds, in the listing's order."""
-        snapshot = self.snapshot
-        found = np.arange(len(snapshot.rows))
-        if search := listing.search.casefold():
-            found = np.flatnonzero([search in ad.id.casefold() for ad in snapshot.ads])
-        if not listing.sort:
-            return found
-        key = self._sort_key(listing.sort)
-        return np.array(sorted(found.tolist(), key=key, reverse=listing.descending), np.intp)
+        snapshot, search = self.snapshot, listing.search
+        found = find_ads(snapshot.ads, search) if search else list(range(len(snapshot.rows)))
+        if listing.sort:
+            found.sort(key=self._sort_key(listing.sort), reverse=listing.descending)
+        return np.array(exact_first(found, snapshot.ads, search) if search else found, np.intp)
 
     def _sort_key(self, column: Column) -> Callable[[int], Any]:
         snapshot = self.snapshot

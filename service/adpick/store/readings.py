@@ -1,5 +1,6 @@
 """The stored form of a placement's history: running totals, read now and then like a meter."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import orjson
@@ -16,6 +17,21 @@ class Tally(NamedTuple):
     # The selections that the policy learns from: all, unless unanswered ones are ignored.
     counted: int = 0
     reward: float = 0
+    # Readings from before format 3 have none.
+    successes: int = 0
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+        return cls(*map(sum, zip(*tallies, strict=True)))
+
+    def less(self, other: "Tally") -> "Tally":
+        lacks_successes = other.reward and not other.successes
+        return Tally(
+            self.selections - other.selections,
+            self.counted - other.counted,
+            self.reward - other.reward,
+            0 if lacks_successes else self.successes - other.successes,
+        )
 
 
 class Reading(NamedTuple):

@@ -118,7 +118,7 @@ class Totals(NamedTuple):
 
 class Summary(NamedTuple):
     name: str
-    settings: PlacementSettings
+    head: Head
     ads: int
     totals: Totals
     # The sum of the rewards where they are real-valued, and 0 where they are clicks.

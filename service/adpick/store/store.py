@@ -105,7 +105,7 @@ class Store:
     async def summarise(self, place: PlacementKeys) -> Summary:
         ads, total, head = await call(self._link, lua.SUMMARISE, place)
         _, *counts, amount, _ = orjson.loads(total)
-        return Summary(place.name, Head.parse(head).settings, ads, Totals(*counts), amount)
+        return Summary(place.name, Head.parse(head), ads, Totals(*counts), amount)
 
     async def _edit_in_pages(self, place: PlacementKeys, edit: Edit) -> None:
         """The settings and the conditions go with the first page. Pauses go last."""

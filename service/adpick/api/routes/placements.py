@@ -61,6 +61,7 @@ async def put_placement(
             update.pause_others,
             *may_create,
             update.campaign_changes(),
+            expected=update.expect.values() if update.expect else None,
         )
 
     # Tens of thousands of ads take too long to check on the event loop.

@@ -43,6 +43,14 @@ class Leader(AdStatistics):
     curve: Curve
 
 
+class Favourite(TypedDict):
+    """The likeliest to be best, but for `untried` ads that have had too few clicks to judge."""
+
+    id: str
+    chance: float
+    untried: int
+
+
 class Overview(PlacementStatistics):
     """`numbers` has the number of each of `ads`, which no other ad ever gets.
 
@@ -56,6 +64,7 @@ class Overview(PlacementStatistics):
     requests: int
     ranks_by_bid: bool
     rate: float | None
+    favourite: Favourite | None
     leaders: list[Leader]
     axis: tuple[float, float] | None
     history: HistoryReply

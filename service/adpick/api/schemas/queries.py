@@ -32,7 +32,9 @@ class AdsQuery(Parameters):
     limit: int = Field(1_000, ge=1, le=limits.ADS_PER_PLACEMENT)
     sort: Column | None = None
     order: Literal["asc", "desc"] = "asc"
-    search: str = Field("", max_length=128, description="Part of an id, in any case.")
+    search: str = Field(
+        "", max_length=128, description="Part of an id, in any case, or a label as `key=value`."
+    )
 
     def listing(self) -> Listing:
         return Listing(self.offset, self.limit, self.sort, self.order == "desc", self.search)

@@ -109,8 +109,10 @@ class PlacementReply(reply_of(PlacementSettings)):  # type: ignore[misc]
 
     name: str
     total: int
+    total_campaigns: int
     totals: TotalsReply
     reward: float
+    was_reset: bool
 
 
 class PlacementStatistics(PlacementReply):

@@ -41,7 +41,9 @@ class GroupTotals(_measures("successes")):  # type: ignore[misc]
 class LiftReply(TypedDict):
     """A lift of 0.2 is 20% more a selection. Where a figure is null, `reason` says why.
 
-    It says nothing of conversions, or of value, where neither group has any.
+    It says nothing of conversions, or of value, where neither group has any. `reasons` has the same
+    by the figure's name. The days are the first and the last of those asked for that had a holdout,
+    and the last of them that had a reward by ad.
     """
 
     policy: GroupTotals
@@ -55,3 +57,7 @@ class LiftReply(TypedDict):
     value_lift: float | None
     value_interval: tuple[float, float] | None
     reason: str | None
+    reasons: dict[str, str]
+    first_day: str | None
+    last_day: str | None
+    last_day_by_ad: str | None

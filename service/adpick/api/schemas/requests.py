@@ -168,7 +168,7 @@ RewardRequest: TypeAlias = Annotated[
     | Annotated[Void, Tag("void")]
     | Annotated[DecisionConversion, Tag("conversion")]
     | Annotated[AdReward, Tag("by ad")],
-    Field(examples=[{"ad": "a", "reward": 1}]),
+    Field(examples=[{"decision_id": "from /select", "reward": 1}]),
     Discriminator(
         form_of,
         custom_error_type="reward_form",
@@ -180,7 +180,7 @@ RewardRequest: TypeAlias = Annotated[
 
 # A batch's items are validated one by one, so that a bad one does not spoil the rest.
 class RewardBatch(BaseModel):
-    model_config = strict({"rewards": [{"ad": "a", "reward": 1}, {"ad": "b", "reward": 0}]})
+    model_config = strict({"rewards": [{"decision_id": "from /select", "reward": 1}]})
 
     rewards: list[Annotated[RewardRequest, UNCHECKED]] = Field(max_length=limits.REWARDS_PER_BATCH)
 
