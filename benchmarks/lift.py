@@ -7,7 +7,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 
-from adpick.bandit.counts import Floats
+from adpick.bandit.counts import Floats, Ints
 from adpick.reporting.ratio import Amounts, NoEstimate, Ratio, ratio
 from adpick.store.reports import Stratum
 
@@ -33,9 +33,20 @@ class World(NamedTuple):
     slots: int = 1
     # Draws the sizes of rewards. With these, the gain is in their size and not in their rate.
     amounts: Callable[[np.random.Generator, int], Floats] | None = None
+    # The mean number of conversions of a selection that has any, and the share that are refunded.
+    repeats: float = 1.0
+    refunds: float = 0.0
 
 
 EVERYTHING = World(holdout=(0.3, 0.05), level=(0.5, 1.5), targeted=True, delay=3, slots=3)
+SHOP = World(
+    holdout=(0.3, 0.3),
+    targeted=True,
+    delay=_LOOKS_A_DAY,
+    amounts=lambda rng, size: rng.lognormal(0, 1, size),
+    repeats=2,
+    refunds=0.3,
+)
 WORLDS = {
     "plain": World(),
     "targeted, nights, late clicks": World(targeted=True, delay=3),
@@ -47,7 +58,35 @@ WORLDS = {
     "log-normal amounts": World(amounts=lambda rng, size: rng.lognormal(0, 1.5, size)),
     "Pareto amounts, no variance": World(amounts=lambda rng, size: 1 + rng.pareto(1.5, size)),
     "amounts of either sign": World(amounts=lambda rng, size: rng.normal(1, 2, size)),
+    "late conversions, five a selection": World(targeted=True, delay=_LOOKS_A_DAY, repeats=5),
+    "late, uneven orders, and refunds": SHOP,
+    "those orders, holdout and level changed": SHOP._replace(holdout=(0.3, 0.05), level=(0.5, 1.5)),
 }
+
+
+def arrivals(
+    world: World, selected_at: Ints, gain: float, rng: np.random.Generator
+) -> list[Floats]:
+    """What arrives before each look: first rewards, amounts, and growth in selections' squares."""
+    owners = np.arange(len(selected_at))
+    if world.repeats > 1:
+        owners = owners.repeat(rng.geometric(1 / world.repeats, len(owners)))
+    times = selected_at[owners] + rng.exponential(world.delay, len(owners))
+    amounts = gain * world.amounts(rng, len(owners)) if world.amounts else np.ones(len(owners))
+    if world.refunds:
+        back = np.flatnonzero(rng.random(len(owners)) < world.refunds)
+        times = np.append(times, times[back] + rng.exponential(world.delay, len(back)))
+        owners, amounts = np.append(owners, owners[back]), np.append(amounts, -amounts[back])
+    order = np.lexsort((times, owners))
+    owners, times, amounts = owners[order], times[order].astype(int), amounts[order]
+    firsts, before = owners.searchsorted(owners), amounts.cumsum() - amounts
+    columns = firsts == np.arange(len(owners)), amounts, squared(amounts, before - before[firsts])
+    return [np.bincount(times, column, LOOKS)[:LOOKS].astype(float) for column in columns]
+
+
+def squared(amounts: Floats, earlier: Floats) -> Floats:
+    """What each amount adds to the square of its selection's total, which was `earlier`."""
+    return amounts * (amounts + 2 * earlier)
 
 
 def looks(world: World, rng: np.random.Generator) -> Iterator[Strata]:
@@ -71,10 +110,7 @@ def looks(world: World, rng: np.random.Generator) -> Iterator[Strata]:
         clicks = rng.binomial(served, rates * (1 if world.amounts else gain)).sum(axis=0)
         for share in dict.fromkeys(world.holdout):
             selected_at = np.repeat(np.arange(LOOKS), clicks * (shares == share))
-            size = len(selected_at)
-            arrived_at = selected_at + rng.exponential(world.delay, size).astype(int)
-            amounts = gain * world.amounts(rng, size) if world.amounts else np.ones(size)
-            sums = [np.bincount(arrived_at, amounts**power, LOOKS)[:LOOKS] for power in range(3)]
+            sums = arrivals(world, selected_at, gain, rng)
             table = np.cumsum([served.sum(axis=0) * (shares == share), *sums], axis=1)
             for slot in range(world.slots):
                 running[Stratum(group, share, slot)] = table.T.tolist()
@@ -110,14 +146,16 @@ def is_positive(found: Ratio) -> bool:
 
 
 @click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(WORLDS)))
 @click.option("--runs", type=click.IntRange(min=1), default=400, show_default=True)
 @click.option("--seed", default=0)
-def main(runs: int, seed: int) -> None:
-    click.echo(f"{'':38}{'no lift: missed':>16}{'+50%: missed':>14}{'called positive':>17}")
-    for name, world in WORLDS.items():
+def main(names: tuple[str, ...], runs: int, seed: int) -> None:
+    click.echo(f"{'':40}{'no lift: missed':>16}{'+50%: missed':>14}{'called positive':>17}")
+    for name in names or WORLDS:
+        world = WORLDS[name]
         better = world._replace(gain=1.5)
         click.echo(
-            f"{name:38}{share_of_runs(world, misses(1), runs, seed):16.1%}"
+            f"{name:40}{share_of_runs(world, misses(1), runs, seed):16.1%}"
             f"{share_of_runs(better, misses(1.5), runs, seed):14.1%}"
             f"{share_of_runs(better, is_positive, runs, seed):17.1%}"
         )

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from copy import copy
 from dataclasses import dataclass, field
 
-MEASURES = ("selections", "successes", "reward", "revenue")
+MEASURES = ("selections", "successes", "reward", "revenue", "conversions", "value")
 
 
 @dataclass(eq=False)
@@ -34,6 +34,8 @@ class Ad:
     successes: int = 0
     failures: int = 0
     unanswered: int = 0
+    conversions: int = 0
+    value: float = 0
 
     @property
     def state(self):
@@ -66,6 +68,8 @@ class Placement:
         self.ads, self.campaigns = {}, {}
         self.zones, self.separate_by = [], []
         self.known_zones, self.known_labels = set(), set()
+        # Each conversion's value, by its id.
+        self._converted = {}
         # By ad, zone and campaign.
         self._rows = defaultdict(Counter)
 
@@ -95,30 +99,51 @@ class Placement:
         return decision
 
     def answer(self, decision, value):
-        """Takes a reward, or None for a withdrawal, and returns its status."""
+        """Takes a reward, None for a withdrawal, or "void", and returns its status."""
         ad = decision.ad
         is_awaited = decision.state == "open" and ad.unanswered > 0
         match decision.state, value:
             case "open", None:
                 self._deliver(decision, -is_awaited)
-            case "open" | None, 0 | 1:
+            case ("open" | None, 0 | 1) | ("open", "void"):
                 self._deliver(decision, 1 - is_awaited)
-                ad.failures += 1 - value
+                ad.failures += value != 1
             case 0, 1:
                 ad.failures -= 1
+            case 1, "void":
+                ad.failures += 1
+                self._click(decision, -1)
+            case 0 | None, "void":
+                pass
             case _:
                 return "duplicate"
         ad.unanswered -= is_awaited
-        if value:
-            ad.successes += 1
-            self._report(decision, successes=1, reward=1, revenue=decision.cpc)
+        if value == 1:
+            self._click(decision, 1)
         decision.state = value
         return "recorded"
+
+    def convert(self, decision, conversion, value):
+        if conversion in self._converted:
+            return "duplicate" if self._converted[conversion] == value else "invalid"
+        self._converted[conversion] = value
+        decision.ad.conversions += value >= 0
+        decision.ad.value += value
+        self._report(decision, conversions=int(value >= 0), value=value)
+        return "recorded"
+
+    def take(self, decision, body):
+        """Takes the rest of a body for /reward, and returns its status in a batch."""
+        if decision.ad not in self.ads.values():
+            return "expired"
+        if "conversion" in body:
+            return self.convert(decision, **body)
+        return self.answer(decision, "void" if "void" in body else body.get("reward"))
 
     def reset(self):
         self.ads = {name: copy(ad) for name, ad in self.ads.items()}
         for ad in self.ads.values():
-            ad.successes = ad.failures = ad.unanswered = 0
+            ad.successes = ad.failures = ad.unanswered = ad.conversions = ad.value = 0
 
     def report(self, by, today):
         """Each row's measures, by its names."""
@@ -128,6 +153,10 @@ class Placement:
             rows[tuple(names[part] for part in by)].update(sums)
         figures = {names: [sums[each] for each in MEASURES] for names, sums in rows.items()}
         return {names: amounts for names, amounts in figures.items() if any(amounts)}
+
+    def _click(self, decision, clicks):
+        decision.ad.successes += clicks
+        self._report(decision, successes=clicks, reward=clicks, revenue=clicks * decision.cpc)
 
     def _deliver(self, decision, selections):
         if decision.ad.used is not None:

@@ -1,7 +1,7 @@
 """Random calls against the service and against a plain model of the contract."""
 
 from datetime import UTC, datetime, timedelta
-from itertools import combinations
+from itertools import combinations, permutations
 from uuid import uuid4
 
 from hypothesis import HealthCheck, settings
@@ -30,6 +30,11 @@ REQUESTS = st.fixed_dictionaries(
 # Sums of these prices are exact as floats.
 PRICES = st.sampled_from([(0.5, None), (None, 250), (2, None), (None, 125), (None, None)])
 VALUES = st.sampled_from([0, 1])
+ANSWERS = [{"reward": 1}, {"reward": 0}, {"shown": False}, {"void": True}]
+CONVERSIONS = st.fixed_dictionaries(
+    {"conversion": st.sampled_from("pqrstu"), "value": st.sampled_from([2.5, 0, -1])}
+)
+HTTP_STATUSES = {"recorded": 200, "duplicate": 200, "invalid": 409, "expired": 410}
 RECENT = st.integers(1, 4)
 SPLITS = [by for n in range(1, 5) for by in combinations(("date", "ad", "zone", "campaign"), n)]
 
@@ -90,18 +95,14 @@ class Contract(RuleBasedStateMachine):
             assert ad in eligible and ad.state == "serving"
             self.decisions.append(model.select(ad, request.get("zone"), slot["decision_id"]))
 
-    @rule(back=RECENT, values=st.lists(st.sampled_from([None, 1, 0]), min_size=1, max_size=3))
-    def reward_or_withdraw(self, back, values):
+    @rule(back=RECENT, bodies=st.lists(st.sampled_from(ANSWERS) | CONVERSIONS, max_size=4))
+    def follow_a_decision(self, back, bodies):
         decision = self.decisions[-min(back, len(self.decisions))]
-        for value in values:
-            if value is None:
-                response = self.service.try_withdraw(decision.id)
-            else:
-                response = self.service.try_reward(decision.id, value)
-            if decision.ad in self.model.ads.values():
-                assert response.json() == {"status": self.model.answer(decision, value)}
-            else:
-                assert response.status_code == 410
+        for body in bodies:
+            response = self.service.http.post("/reward", json={"decision_id": decision.id} | body)
+            status = self.model.take(decision, body)
+            assert response.status_code == HTTP_STATUSES[status]
+            assert response.is_error or response.json() == {"status": status}
 
     @rule(name=ADS, value=VALUES)
     def reward_by_ad(self, name, value):
@@ -190,6 +191,7 @@ class Contract(RuleBasedStateMachine):
     def counts_agree(self):
         reply = self.service.get()
         fields = ("state", "delivered", "labels", "successes", "failures", "unanswered")
+        fields += ("conversions", "value")
         assert {ad["id"]: [ad[field] for field in fields] for ad in reply["ads"]} == {
             name: [getattr(ad, field) for field in fields] for name, ad in self.model.ads.items()
         }
@@ -210,6 +212,23 @@ class Contract(RuleBasedStateMachine):
         rows = self.service.report(by=",".join(by))
         found = {tuple(map(row.get, by)): [row[each] for each in MEASURES] for row in rows}
         assert len(found) == len(rows) and found == self.model.report(by, str(self.today))
+
+
+def test_every_order_of_click_zero_withdrawal_void_and_conversion(http):
+    contract = Contract(http)
+    contract.set_campaign("x", (0.5, None), "active", None)
+    contract.label_ad("a", {}, "x")
+    for number, order in enumerate(permutations(range(len(ANSWERS) + 1))):
+        bodies = [*ANSWERS, {"conversion": str(number), "value": 2.5}]
+        # Each comes again, after all the others.
+        bodies = [bodies[at] for at in order * 2]
+        contract.select(["a"], [], {})
+        decision = contract.decisions[-1]
+        statuses = contract.service.batch([{"decision_id": decision.id} | it for it in bodies])
+        assert statuses == [contract.model.take(decision, body) for body in bodies]
+        contract.counts_agree()
+    contract.accounts_agree()
+    contract.the_next_split_of_the_report_agrees()
 
 
 def test_counts_always_agree_with_the_model(http):

@@ -44,6 +44,17 @@ def test_each_kind_of_reward(client, placement):
     assert counts(client, placement) == {"a": (2, 2, 0)}
 
 
+def test_conversions_and_voids(client, placement):
+    decision = client.select(placement, ads=["a"]).decision_id
+    statuses = [client.convert(decision, order, Decimal("79.90")) for order in (17, "17")]
+    assert statuses == ["recorded", "duplicate"]
+    with pytest.raises(Refused, match="another value"):
+        client.convert(decision, "17")
+    assert [client.void(decision), client.reward(decision)] == ["recorded", "duplicate"]
+    (ad,) = client.get_placement(placement)["ads"]
+    assert (ad["failures"], ad["conversions"], ad["value"]) == (1, 1, 79.9)
+
+
 def test_candidates_and_bids(client, placement):
     assert client.select(placement, ads=[], fallback="house") is None
     assert client.select(placement, ads=("a", "b"), exclude={"a"}).ad == "b"

@@ -78,16 +78,18 @@ async def call(request, server):
 
 
 @pytest.mark.parametrize(
-    ("name", "argument", "result"),
+    ("name", "arguments", "result"),
     [
-        ("reward", "id", "recorded"),
-        ("withdraw", "id", "recorded"),
-        ("reward_batch", [{"decision_id": "id", "reward": 1}], ["recorded"]),
+        ("reward", ["id"], "recorded"),
+        ("withdraw", ["id"], "recorded"),
+        ("void", ["id"], "recorded"),
+        ("convert", ["id", "order", 79.9], "recorded"),
+        ("reward_batch", [[{"decision_id": "id", "reward": 1}]], ["recorded"]),
     ],
 )
-async def test_reward_with_a_decision_id_is_retried(server, call, name, argument, result):
+async def test_reward_with_a_decision_id_is_retried(server, call, name, arguments, result):
     server.handlers = [hang_up, reply(503), answer]
-    assert await call(name, argument) == result
+    assert await call(name, *arguments) == result
     assert server.bodies == [server.bodies[0]] * 3
 
 
@@ -135,9 +137,11 @@ async def test_no_call_takes_a_proxys_page_for_an_answer(server, call, page):
     for name in vars(AdServerCalls) | vars(OperatorCalls):
         if not name.startswith("_"):
             arguments = [] if name == "list_placements" else [[{}] if "batch" in name else "a"]
+            arguments += ["order"] * (name == "convert")
             # A reward is retried until the deadline, which may then be the cause that it gives.
+            is_retried = name in ("reward", "withdraw", "void", "convert")
             with pytest.raises(Unavailable, match=r"does not answer as adpick|did not answer"):
-                await call(name, *arguments, timeout=0.2 if name in ("reward", "withdraw") else 30)
+                await call(name, *arguments, timeout=0.2 if is_retried else 30)
 
 
 async def test_a_report_that_broke_off_behind_a_proxy_is_no_answer(server, call):

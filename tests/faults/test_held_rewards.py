@@ -1,14 +1,20 @@
 """An outage must not teach the wrong lesson."""
 
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from harness.servers import RedisServer, wait_for
+from tests.api.contract import MEASURES, Placement
 from tests.caller import Caller
 from tests.faults.observing import DEADLINE, metrics, select_degraded, wait_until_writable
 from tests.faults.outages import down, full
+
+# Of any of a conversion, a click, a zero, a withdrawal and a void.
+ORDERS = [order for size in range(1, 6) for order in permutations(range(5), size)]
 
 
 @pytest.mark.parametrize(("outage", "policy"), [(down, "thompson"), (full, "adaptive")])
@@ -41,6 +47,60 @@ def test_a_held_zero_is_still_replaced_by_a_held_click(redis, home):
         home.try_withdraw(withdrawn)
     wait_until_writable(home)
     wait_for(lambda: home.counts() == {"a": (1, 0, 0), "b": (0, 0, 0)}, "all that was held")
+
+
+def follow_in_every_order(caller, decision_ids):
+    """Returns the statuses, and those and the placement that the contract expects."""
+    model, found, expected = Placement(), [], []
+    for number, decision_id in enumerate(decision_ids):
+        decision = model.select(model.ad("a"), None, decision_id)
+        conversion = {"conversion": str(number), "value": 2.5}
+        bodies = [conversion, {"reward": 1}, {"reward": 0}, {"shown": False}, {"void": True}]
+        bodies = [bodies[at] for at in ORDERS[number]]
+        found += caller.batch([{"decision_id": decision_id} | body for body in bodies])
+        expected += [model.take(decision, body) for body in bodies]
+    return found, expected, model
+
+
+def agrees(caller, model):
+    fields = ("successes", "failures", "unanswered", "conversions", "value")
+    ad, rows = caller.ads()["a"], caller.report(by="ad")
+    report = {(row["ad"],): [row[name] for name in MEASURES] for row in rows}
+    counts_agree = all(ad[name] == getattr(model.ad("a"), name) for name in fields)
+    return counts_agree and report == model.report(["ad"], None)
+
+
+def test_conversions_and_voids_are_held_in_every_order(redis, home):
+    decisions = [each["decision_id"] for each in home.select_batch(*[{"ads": ["a"]}] * len(ORDERS))]
+    before = metrics(home.http)
+    with down(redis):
+        statuses, _, model = follow_in_every_order(home, decisions)
+        # It is refused once Redis is back, and must not hold up the others.
+        home.try_convert(decisions[0], "0", value=99)
+    assert set(statuses) == {"unavailable"}
+    wait_until_writable(home)
+    wait_for(lambda: agrees(home, model), "all that was held")
+    refused = (metrics(home.http) - before)["adpick_conversions_total", "unavailable"]
+    assert refused == model.ad("a").conversions + 1
+
+
+def test_every_order_while_another_worker_holds_the_selection(deployment, home, elsewhere):
+    home.select(ads=["b"])
+    with down(deployment.redis):
+        replies = home.select_batch(*[{"ads": ["a"]}] * (len(ORDERS) + 1))
+        worker = psutil.Process(deployment.service.pid)
+        worker.suspend()
+    try:
+        wait_until_writable(elsewhere)
+        # The last stays unanswered, and so shows when the selections have been stored.
+        decisions = [reply["decision_id"] for reply in replies[:-1]]
+        statuses, expected, model = follow_in_every_order(elsewhere, decisions)
+    finally:
+        worker.resume()
+    assert statuses == expected
+    for ad in "ab":
+        model.select(model.ad(ad), None, None)
+    wait_for(lambda: agrees(elsewhere, model), "the held selections")
 
 
 def test_no_reward_counts_again_when_redis_steps_past_its_window_and_back(

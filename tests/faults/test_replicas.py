@@ -66,6 +66,7 @@ def test_neither_a_reward_nor_its_retry_is_answered_before_the_replica_has_it(
         # It writes nothing, on a connection that never has.
         assert "replica" in assert_unavailable(elsewhere.try_reward(decision, 1))
         assert "replica" in assert_unavailable(first.result())
+        assert "replica" in assert_unavailable(elsewhere.try_convert(decision, "order"))
     sentinels.replica.thaw()
     wait_until_writable(home)
     assert home.reward(decision, 1) == "duplicate"

@@ -12,6 +12,7 @@ from adpick.reporting.lift import describe_lift
 from adpick.reporting.ratio import Amounts, ratio
 from adpick.store.reports import Stratum
 from adpick.store.sums import Sums
+from benchmarks import lift
 from benchmarks.lift import EVERYTHING, WORLDS, World, is_positive, misses, share_of_runs
 
 POLICY, HOLDOUT = Stratum("policy", 0.05, 0), Stratum("holdout", 0.05, 0)
@@ -42,6 +43,14 @@ def sums(selections, *rewards, price=1):
 @pytest.mark.parametrize("world", [World(), EVERYTHING], ids=["plain", "everything at once"])
 def test_with_no_true_lift_the_interval_seldom_ever_excludes_zero(world):
     assert false_alarms(world) <= 0.05
+
+
+def test_the_same_with_conversions_unless_each_is_squared_by_itself(monkeypatch):
+    repeated = WORLDS["late conversions, five a selection"]
+    assert false_alarms(repeated, runs=100) <= 0.05
+    assert false_alarms(lift.SHOP, runs=100) <= 0.05
+    monkeypatch.setattr(lift, "squared", lambda amounts, earlier: amounts**2)
+    assert false_alarms(repeated, runs=30) > 0.3
 
 
 def test_planted_errors_fail_the_same_test(monkeypatch):
@@ -102,6 +111,31 @@ def test_without_prices_only_the_revenue_is_null():
     )
     assert (found["lift"], found["revenue_lift"]) == (pytest.approx(1), None)
     assert found["reason"] == "The holdout has no revenue yet."
+
+
+def orders(selections, clicks, count, value):
+    figures = {"conversions": count, "conversions_squares": count, "converted_selections": count}
+    figures |= {"value": count * value, "value_squares": count * value**2}
+    return sums(selections, (clicks, 1))._replace(**figures)
+
+
+def test_a_policy_that_chases_clicks_and_loses_money_shows_it():
+    found = describe_lift(
+        {POLICY: orders(95_000, 9_500, 950, 10), HOLDOUT: orders(5_000, 250, 100, 20)}
+    )
+    lifts = [found[name] for name in ("lift", "conversion_lift", "value_lift")]
+    assert lifts == pytest.approx([1, -0.5, -0.75])
+    assert found["conversion_interval"][1] < 0 and found["value_interval"][1] < 0
+
+
+@pytest.mark.parametrize(
+    ("count", "reason"), [(0, None), (950, "The holdout has no conversion yet.")]
+)
+def test_only_a_placement_that_has_conversions_is_told_of_their_lack(count, reason):
+    found = describe_lift(
+        {POLICY: orders(95_000, 9_500, count, 0), HOLDOUT: orders(5_000, 250, 0, 0)}
+    )
+    assert (found["conversion_lift"], found["value_lift"], found["reason"]) == (None, None, reason)
 
 
 def test_a_policy_that_earns_nothing_or_loses_is_shown():

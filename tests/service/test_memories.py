@@ -11,6 +11,7 @@ from adpick.settings import Settings
 from adpick.store.calls import Outdated
 from adpick.store.journal import EVENT_BYTES
 from adpick.store.memories import PAGE_BYTES, StoredMemory, Unread
+from adpick.store.writes import VOID, Conversion
 
 NOTHING_READ = Unread()
 
@@ -69,6 +70,30 @@ async def test_the_journal_has_each_event_once_at_the_time_of_its_selection(lane
     await lane.rewarder.reward("b", 1)
     saved = await memories.save(keys, memory, memory, unread)
     assert len((await memories.read_journal(keys, saved)).parse(0).events) == 1
+
+
+async def test_the_model_is_told_of_conversions_refunds_and_voids(lane):
+    memories, keys = lane.placement.store.memories, lane.placement.keys
+    await admin.edit(lane, admin.Amendment({"zones": ("top", "foot")}))
+    answer = await lane.selector.select(Query(context={"device": "phone"}, slots=2, zone="foot"))
+    claim = decision_id.parse(answer.decision_ids[1])
+    order, free, refund = Conversion("1", 79.9), Conversion("2", 0.0), Conversion("3", -1e15)
+    for outcome in (1, order, order, free, VOID, refund):
+        await lane.rewarder.reward(claim, outcome)
+
+    memory, _ = await memories.load(keys, StoredMemory())
+    events = (await memories.read_journal(keys, memory)).parse(0).events[1:]
+    assert events[["selections", "successes", "failures", "conversions"]].tolist() == [
+        *[(1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 0, 1), (0, 0, 0, 1), (0, -1, 1, 0), (0, 0, 0, 0)]
+    ]
+    assert events["value"] == pytest.approx([0, 0, 79.9, 0, 0, -1e15])
+    for name in ("number", "time_ms", "slot", "zone", "codes"):
+        assert events[name].any() and (events[name] == events[name][0]).all()
+
+    catalogue = (await lane.placement.refresh()).catalogue
+    rows = np.array([catalogue.row_of[ad] for ad in answer.page.ads])
+    assert catalogue.evidence.converted(rows).tolist() == [[0, 0], [2, 79.9 - 1e15]]
+    assert (catalogue.evidence.conversions, catalogue.evidence.value) == (2, 79.9 - 1e15)
 
 
 async def test_reviews_read_each_byte_once_and_redis_copies_none(lane, redis_server):

@@ -74,6 +74,16 @@ def assert_as_released(placement, released, but=()):
     assert history | {"now": 0} == released["history"] | {"now": 0}
 
 
+def assert_decisions_convert_and_are_voided(placement, ids):
+    clicks, zeros, unanswered = placement.counts()["a"]
+    for state in ("open", "clicked", "zero", "withdrawn"):
+        statuses = [placement.void(ids[state]), placement.reward(ids[state], 1)]
+        statuses += [placement.convert(ids[state], state, value=2.5) for _ in range(2)]
+        assert statuses == ["recorded", "duplicate"] * 2
+    assert placement.counts()["a"] == (clicks - 1, zeros + 2, unanswered - 1)
+    assert placement.ads()["a"].items() >= {"conversions": 4, "value": 10}.items()
+
+
 def assert_decisions_count_once(placement, ids):
     clicks, zeros, unanswered = placement.counts()["a"]
     states = ["open", "clicked", "zero", "withdrawn"]

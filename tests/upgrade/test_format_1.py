@@ -15,6 +15,7 @@ from tests.upgrade.frozen import (
     FORMAT_1,
     PATIENT,
     assert_as_released,
+    assert_decisions_convert_and_are_voided,
     assert_decisions_count_once,
     kill_in_mid_migration,
     restore,
@@ -50,6 +51,17 @@ def test_on_one_redis_with_two_replicas_starting_at_once(redis_server, start_ser
         # Every script of format 1 begins with this call.
         with pytest.raises(ResponseError, match="WRONGTYPE"):
             redis.hmget("adpick:{textbook}", "epoch")
+
+
+def test_decisions_convert_and_are_voided(redis_server, start_service):
+    with redis_server.client() as redis:
+        restore(redis, FORMAT_1)
+    service = start_service("--redis-url", redis_server.url, *PATIENT)
+    with httpx.Client(base_url=service.url, timeout=60) as http:
+        for name in ("textbook", "adaptive"):
+            placement = Caller(http, name)
+            assert_decisions_convert_and_are_voided(placement, FORMAT_1["decisions"][name])
+            assert placement.report() == []
 
 
 def test_on_a_cluster(needs_redis, start_service, tmp_path):

@@ -15,6 +15,7 @@ from tests.upgrade.frozen import (
     FORMAT_2,
     PATIENT,
     assert_as_released,
+    assert_decisions_convert_and_are_voided,
     assert_decisions_count_once,
     kill_in_mid_migration,
     restore,
@@ -73,6 +74,13 @@ def test_counts_caps_reports_and_decisions(http):
         assert lift["interval"] == pytest.approx(released["lift"]["interval"])
     assert_opens_whole(http)
     assert Caller(http, "strip").select(ads=["used-up", "daily"]) is None
+
+
+def test_decisions_convert_and_are_voided(http):
+    for name, ids in FORMAT_2["decisions"].items():
+        placement = Caller(http, name)
+        assert_decisions_convert_and_are_voided(placement, ids)
+        assert placement.report(by="date")[0]["value"] == 10
 
 
 def test_caps_know_what_ads_had_before_the_upgrade(http):
