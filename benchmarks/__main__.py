@@ -12,7 +12,7 @@ import click
 from adpick.serving.child_redis import find_redis_server
 from benchmarks.speed import markdown
 from benchmarks.speed.loads import AMONG_100000, Setup
-from benchmarks.speed.rows import ROWS, Row, Run, Samples
+from benchmarks.speed.rows import ROWS, Run, sittings
 from benchmarks.speed.stage import Figures, Stage
 from benchmarks.speed.wrk import BenchmarkFailed
 
@@ -32,16 +32,18 @@ def main(names: tuple[str, ...], repeats: int, seconds: int) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     rows = [row for row in ROWS if not names or row.name in names]
     _SCRATCH.mkdir(exist_ok=True)
+    samples: dict[Run, list[Figures]] = {}
     megabytes = None
     try:
-        results = {row: _measure(row, repeats, seconds) for row in rows}
+        for runs in sittings(rows):
+            samples |= _measure(runs, repeats, seconds)
         if any(row.load == AMONG_100000 for row in rows):
             with _stage(AMONG_100000.setup) as stage:
                 megabytes = stage.worker_megabytes(*AMONG_100000.placements)
     except BenchmarkFailed as error:
         raise click.ClickException(str(error)) from None
-    click.echo(markdown.table(results) + "\n")
-    for note in markdown.notes(results, megabytes):
+    click.echo(markdown.table(rows, samples) + "\n")
+    for note in markdown.notes(samples, megabytes):
         click.echo(note)
     click.echo(f"Medians of {repeats} × {seconds} s on {markdown.machine(redis_program)}.")
 
@@ -52,9 +54,9 @@ def _stage(setup: Setup) -> Iterator[Stage]:
         yield Stage(processes, Path(folder), setup)
 
 
-def _measure(row: Row, repeats: int, seconds: int) -> Samples:
-    """Takes a row's runs in turn, so that a change in the machine's speed falls on all alike."""
-    samples: dict[Run, list[Figures]] = {run: [] for run in row.runs}
+def _measure(runs: list[Run], repeats: int, seconds: int) -> dict[Run, list[Figures]]:
+    """Takes the runs in turn, so that a change in the machine's speed falls on all alike."""
+    samples: dict[Run, list[Figures]] = {run: [] for run in runs}
     with ExitStack() as servers:
         setups = {run.load.setup for run in samples}
         stages = {setup: servers.enter_context(_stage(setup)) for setup in setups}

@@ -1,40 +1,15 @@
-"""The ads and the requests that each measurement uses. All of it is seeded."""
+"""The requests that each measurement uses. All of it is seeded."""
 
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal, NamedTuple
+
+from benchmarks.speed.placements import SIZES, Placement
 
 # How many values each has.
 _ATTRIBUTES = {"device": 3, "country": 12, "section": 4, "daypart": 6}
-
-
-@dataclass(frozen=True)
-class Placement:
-    name: str
-    size: int
-    # In a large catalogue, only every so many ads are ever candidates and need a history.
-    stride: int = 1
-    context: tuple[str, ...] = ()
-    holdout: float = 0
-    # Every so many ads have a total and a daily cap, too high to be reached.
-    capped_every: int | None = None
-
-    @cached_property
-    def ads(self) -> list[str]:
-        return [f"ad-{number}" for number in range(self.size)]
-
-    @cached_property
-    def history(self) -> dict[str, tuple[int, int]]:
-        """Successes and failures by ad: about 2,000 selections, at click rates around 2%."""
-        rng = random.Random(self.name)
-        history = {}
-        for ad in self.ads[:: self.stride]:
-            selections = rng.randint(1800, 2200)
-            successes = round(selections * 0.02 * rng.lognormvariate(0, 0.5))
-            history[ad] = (successes, selections - successes)
-        return history
 
 
 Bodies = Callable[[Sequence[Placement]], list[dict[str, object]]]
@@ -71,13 +46,21 @@ def _reward_each_ad(placements: Sequence[Placement]) -> list[dict[str, object]]:
     return [{"placement": placement.name, "ad": ad, "reward": 1} for ad in placement.ads]
 
 
-def _real_mix(placements: Sequence[Placement], **more: object) -> list[dict[str, object]]:
-    """Fifty candidates a request, and a click after every fiftieth."""
+def _mix(
+    placements: Sequence[Placement], by_size: bool = False, **more: object
+) -> list[dict[str, object]]:
+    """Fifty candidates a request, named or found by a label, and a click after every fiftieth."""
     rng = random.Random(0)
     bodies: list[dict[str, object]] = []
     for number in range(10_000):
         placement = rng.choice(placements)
-        body = {"placement": placement.name, "ads": rng.sample(placement.ads, 50), **more}
+        body = {"placement": placement.name, **more}
+        if by_size:
+            body["only"] = {"size": [f"size-{rng.randrange(SIZES)}"]}
+        else:
+            body["ads"] = rng.sample(placement.ads, 50)
+        if placement.zones:
+            body["zone"] = rng.choice(placement.zones)
         if placement.context:
             body["context"] = {
                 name: f"{name}-{rng.choices(range(size), [1 / k for k in range(1, size + 1)])[0]}"
@@ -134,8 +117,9 @@ class Load:
     name: str
     placements: tuple[Placement, ...]
     path: Literal["/select", "/select/batch", "/reward"] = "/select"
-    # None rewards decision ids, which are selected afresh before each run.
+    # None rewards decision ids, which are selected afresh before each run, or converts them.
     bodies: Bodies | None = select_among_all
+    converts: bool = False
     connections: int = 64
     setup: Setup = _ALONE
     selections_per_request: int = 1
@@ -153,6 +137,11 @@ def with_fsync(load: Load) -> Load:
 
 def _publisher(name: str, **settings: Any) -> tuple[Placement, ...]:
     return tuple(Placement(f"{name}-{number}", 300, **settings) for number in range(40))
+
+
+def _site(name: str, **settings: Any) -> tuple[Placement, ...]:
+    zones = tuple(f"zone-{number}" for number in range(40))
+    return (Placement(name, 300, context=(*_ATTRIBUTES,), zones=zones, **settings),)
 
 
 _TEN = (Placement("ten", 10),)
@@ -176,15 +165,32 @@ SPREAD = Load(
 )
 REWARD_BY_AD = Load("reward-ad", _TEN, "/reward", _reward_each_ad)
 REWARD_BY_ID = Load("reward-id", _TEN, "/reward", None)
+CONVERSIONS = replace(REWARD_BY_ID, name="conversions", converts=True)
 ONE_CONNECTION = Load("one-connection", _TEN, connections=1)
 
-REAL_MIX = Load("real-mix", _publisher("page"), bodies=_real_mix)
-# A new placement is reviewed three times in its first 500 selections, and then about every 1,500.
 # A run is long enough to have its share of the reviews.
+SITE_MIX = Load("site-mix", _site("site"), bodies=_mix, stretch=3, settled_after=80_000)
+SITE_CAMPAIGNS = replace(
+    SITE_MIX,
+    name="site-campaigns",
+    placements=_site("sold", has_labels=True, campaigns=30),
+    bodies=partial(_mix, by_size=True),
+)
+SITE_SEPARATED = replace(
+    SITE_MIX,
+    name="site-separated",
+    placements=_site("apart", has_labels=True, settings=(("separate_by", ("advertiser",)),)),
+    bodies=partial(_mix, count=3),
+)
+SITE_TWO_WORKERS = replace(SITE_MIX, name="site-two-workers", setup=Setup(workers=2))
+
+REAL_MIX = Load("real-mix", _publisher("page"), bodies=_mix)
+EXPLAINED = replace(REAL_MIX, name="explain", bodies=partial(_mix, explain=True))
+# A new placement is reviewed three times in its first 500 selections, and then about every 1,500.
 IN_CONTEXT = Load(
     "context",
     _publisher("context", context=(*_ATTRIBUTES,)),
-    bodies=_real_mix,
+    bodies=_mix,
     stretch=6,
     settled_after=80_000,
 )
@@ -195,9 +201,11 @@ NEW_IN_CONTEXT = replace(
     settled_after=0,
 )
 THREE_SLOTS = Load(
-    "three-slots", _publisher("strip"), bodies=partial(_real_mix, count=3), settled_after=80_000
+    "three-slots", _publisher("strip"), bodies=partial(_mix, count=3), settled_after=80_000
 )
-WITH_TERMS = Load("terms", _publisher("terms", holdout=0.05, capped_every=5), bodies=_real_mix)
+WITH_TERMS = Load(
+    "terms", _publisher("terms", capped_every=5, settings=(("holdout", 0.05),)), bodies=_mix
+)
 TWO_WORKERS = replace(REAL_MIX, name="two-workers", setup=Setup(workers=2))
 AWAY_1_MS = replace(REAL_MIX, name="away-1-ms", setup=Setup(delay_ms=1))
 AWAY_20_MS = replace(REAL_MIX, name="away-20-ms", setup=Setup(delay_ms=20))

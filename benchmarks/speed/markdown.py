@@ -4,22 +4,27 @@ import os
 import platform
 import re
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
+from benchmarks.speed.loads import SITE_MIX
 from benchmarks.speed.rows import WORKER_MEGABYTES_LIMIT, Goal, Row, Run, Samples
 
 _COLUMNS = ["", "adpick", "baseline", "ratio", "range", "must reach", "aim", "Redis CPU a request"]
+_FORMATS = {"rate": "{:,.0f}/s", "median_ms": "{:.2f} ms", "p99_ms": "{:.2f} ms"}
 
 
-def table(results: Mapping[Row, Samples]) -> str:
-    lines = [_COLUMNS, ["---"] * len(_COLUMNS), *(list(_cells(*each)) for each in results.items())]
+def table(rows: Sequence[Row], samples: Samples) -> str:
+    lines = [_COLUMNS, ["---"] * len(_COLUMNS), *(list(_cells(row, samples)) for row in rows)]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def notes(results: Mapping[Row, Samples], worker_megabytes: float | None) -> Iterator[str]:
-    runs = [each for samples in results.values() for each in samples.items()]
+def notes(samples: Samples, worker_megabytes: float | None) -> Iterator[str]:
+    if site := samples.get(Run("adpick", SITE_MIX)):
+        carried = 1e6 / median(each.redis_cpu_us for each in site)
+        yield f"One shard can carry {round(carried, -3):,.0f} requests a second of the site mix."
+    runs = samples.items()
     if ceilings := [each.rate for run, made in runs if run.target == "ceiling" for each in made]:
         yield f"The ceiling is {median(ceilings):,.0f} requests a second."
     if worker_megabytes is not None:
@@ -42,8 +47,9 @@ def machine(redis_program: str) -> str:
 
 def _cells(row: Row, samples: Samples) -> Iterator[str]:
     def figure(run: Run) -> str:
-        value = median(row.figures(run, samples))
-        return f"{value:,.0f}/s" if row.figure == "rate" else f"{value:.2f} ms"
+        return _FORMATS.get(row.figure, "{:.0f} in 100,000").format(
+            median(row.figures(run, samples))
+        )
 
     def goal_cell(goal: Goal | None) -> str:
         if goal is None:

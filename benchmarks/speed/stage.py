@@ -7,24 +7,25 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Literal, cast
 
 import orjson
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from adpick.serving.address import url_of
-from benchmarks.speed.loads import Load, Placement, Setup, select_among_all
+from benchmarks.speed.loads import Bodies, Load, Setup, select_among_all
+from benchmarks.speed.placements import Placement
 from benchmarks.speed.servers import plain
 from benchmarks.speed.wrk import BenchmarkFailed, run_wrk
 from harness.servers import RedisServer, Service, wait_for
 
 Target = Literal["adpick", "plain", "vowpal", "ceiling"]
 
-# Keeps the body of a PUT under the limit.
-_ADS_PER_PUT = 5_000
-_SETTLING_SECONDS = 5
+_SETTLING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Figures:
     median_ms: float
     p99_ms: float
     redis_cpu_us: float
+    # For each 100,000 requests.
+    reviews: float
+    refused_commits: float
 
 
 class Stage:
@@ -70,9 +74,11 @@ class Stage:
             self._reset_adpick(load.placements)
         elif target == "plain":
             self._reset_plain(load.placements)
-        bodies = load.bodies(load.placements) if load.bodies else self._rewards(load, seconds)
+        bodies = (
+            _made(load.bodies, load.placements) if load.bodies else self._rewards(load, seconds)
+        )
         url, pid = self._servers[target]
-        cpu_before = self._redis_cpu_seconds()
+        cpu_before, counts_before = self._redis_cpu_seconds(), self._counts()
         result = run_wrk(
             url + load.path,
             self._api_key,
@@ -84,7 +90,9 @@ class Stage:
         redis_cpu_us = (self._redis_cpu_seconds() - cpu_before) / result.replies * 1e6
         _wait_until_idle(pid)
         rate = result.replies * load.selections_per_request / result.seconds
-        return Figures(rate, result.median_ms, result.p99_ms, redis_cpu_us)
+        counts = zip(self._counts(), counts_before, strict=True)
+        added = ((now - before) / result.replies * 100_000 for now, before in counts)
+        return Figures(rate, result.median_ms, result.p99_ms, redis_cpu_us, *added)
 
     def set_policy(self, load: Load, policy: str) -> None:
         self._reset_adpick(load.placements)
@@ -108,7 +116,8 @@ class Stage:
     def _reset_adpick(self, placements: Iterable[Placement]) -> None:
         for placement in placements:
             if placement not in self._created:
-                self._call("PUT", _creation_calls(placement))
+                path = f"/placements/{placement.name}"
+                self._call("PUT", [(path, body) for body in placement.puts()])
                 self._created.add(placement)
         # A reset keeps the priors, which hold the history.
         self._call("POST", [(f"/placements/{each.name}/reset", None) for each in placements])
@@ -123,7 +132,7 @@ class Stage:
             pipeline.execute()
 
     def _rewards(self, load: Load, seconds: int) -> list[dict[str, object]]:
-        """A click for each of the decisions that adpick makes in `seconds`."""
+        """A click or a conversion for each of the decisions that adpick makes in `seconds`."""
         url, pid = self._servers["adpick"]
         decision_ids = self._folder / "decision-ids"
         run_wrk(
@@ -135,9 +144,20 @@ class Stage:
             save_decision_ids=decision_ids,
         )
         _wait_until_idle(pid)
-        return [{"decision_id": each, "reward": 1} for each in decision_ids.read_text().split()]
+        ids = decision_ids.read_text().split()
+        if load.converts:
+            return [{"decision_id": each, "conversion": each[-20:], "value": 79.9} for each in ids]
+        return [{"decision_id": each, "reward": 1} for each in ids]
 
-    def _call(self, method: str, calls: Iterable[tuple[str, object]]) -> None:
+    def _counts(self) -> list[float]:
+        """The reviews and the refused commits of all the workers."""
+        families = text_string_to_metric_families(self._call("GET", [("/metrics", None)]))
+        totals = {each.name: each.value for family in families for each in family.samples}
+        return [totals["adpick_reviews_total"], totals["adpick_refused_commits_total"]]
+
+    def _call(self, method: str, calls: Iterable[tuple[str, object]]) -> str:
+        """Returns the last reply."""
+        text = ""
         # http.client, because httpx would take longer over these thousands than adpick does.
         headers = {"Authorization": f"Bearer {self.admin_key}", "Content-Type": "application/json"}
         with closing(HTTPConnection("127.0.0.1", self._adpick.port)) as connection:
@@ -148,22 +168,16 @@ class Stage:
                 text = reply.read().decode()
                 if reply.status >= 300:
                     raise BenchmarkFailed(f"{method} {path} gave {reply.status} {text}")
+        return text
 
     def _redis_cpu_seconds(self) -> float:
         cpu = cast(dict[str, float], self._redis.info("cpu"))
         return cpu["used_cpu_user"] + cpu["used_cpu_sys"]
 
 
-def _creation_calls(placement: Placement) -> Iterator[tuple[str, object]]:
-    path = f"/placements/{placement.name}"
-    ads: dict[str, dict[str, object]] = {ad: {"id": ad} for ad in placement.ads}
-    for ad, (successes, failures) in placement.history.items():
-        ads[ad]["prior"] = {"successes": successes, "failures": failures}
-    for ad in placement.ads[:: placement.capped_every] if placement.capped_every else ():
-        ads[ad] |= {"max_selections": 10**9, "max_daily_selections": 10**8}
-    yield path, {"context": placement.context, "holdout": placement.holdout}
-    for start in range(0, placement.size, _ADS_PER_PUT):
-        yield path, {"ads": [ads[ad] for ad in placement.ads[start : start + _ADS_PER_PUT]]}
+@cache
+def _made(bodies: Bodies, placements: tuple[Placement, ...]) -> list[dict[str, object]]:
+    return bodies(placements)
 
 
 @contextmanager

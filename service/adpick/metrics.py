@@ -23,6 +23,8 @@ REDIS_ERRORS = Counter("adpick_redis_errors", "Redis calls that failed or went u
 DATA_LOSSES = Counter(
     "adpick_data_losses", "Times that a worker found that Redis had lost writes to a placement."
 )
+REVIEWS = Counter("adpick_reviews", "Reviews of a placement's model, stored or not.")
+REFUSED_COMMITS = Counter("adpick_refused_commits", "Groups of selections that were drawn again.")
 UNREADABLE_MEMORIES = Counter(
     "adpick_unreadable_memories", "Models' memories that had to be rebuilt from the counts."
 )

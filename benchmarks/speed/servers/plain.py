@@ -19,6 +19,7 @@ class SelectRequest(BaseModel):
     placement: str
     ads: list[str] | None = None
     context: dict[str, str] | None = None
+    zone: str | None = None
 
 
 class RewardRequest(BaseModel):

@@ -23,6 +23,8 @@ def create_app() -> FastAPI:
     @app.post("/select")
     async def select(request: SelectRequest) -> dict[str, str]:
         ads, context = request.ads or [], request.context or {}
+        if request.zone:
+            context["zone"] = request.zone
         shared = "shared |U " + " ".join(f"{name}={value}" for name, value in context.items())
         chances = workspace.predict([shared, *(f"|A {request.placement}/{ad}" for ad in ads)])
         return {"ad": random.choices(ads, chances)[0]}

@@ -99,6 +99,8 @@ class Placement:
             self._state = self._apply(changes)
             if known and self.mirror and self.mirror is not known:
                 await self._report_if_lost(known.head, self.mirror.head)
+        if changes.refused:
+            metrics.REFUSED_COMMITS.inc()
         return not changes.refused
 
     async def check_room(self, ids: Collection[str]) -> list[int]:

@@ -177,6 +177,7 @@ class Reviewer:
         model, new = await asyncio.get_running_loop().run_in_executor(
             _THREAD, _review, model, evidence, unread, mirror.now_ms()
         )
+        metrics.REVIEWS.inc()
         saved = await memories.save(placement.keys, old, new, unread)
         self._adopt(head, model, saved, needs_review=unread.has_more)
         return unread.has_more
