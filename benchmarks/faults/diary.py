@@ -8,11 +8,14 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from benchmarks.faults.ledger import FINEST, Figures, Ledger, Line, reported
+from benchmarks.faults.ledger import FINEST, TALLIED, Figures, Ledger, Line, Tally, reported
 from benchmarks.faults.terms import CAMPAIGNS, FIRST_TERMS, ZONES, selection_price
 from benchmarks.faults.traffic import Request, Reward, Visitors
 
+KINDS = ("rewards", "voids", "conversions", "refunds")
 _WITHDRAWN_SHARE, _LATE_SHARE = 0.05, 0.02
+# Some decisions are voided, and some convert. Some of those convert again, or get a refund.
+_VOIDED_SHARE, _CONVERTED_SHARE, _AGAIN_SHARE = 0.1, 0.1, 0.3
 # The share of requests that ask for one campaign, so that each is served whatever it earns.
 _NARROWED_SHARE = 0.3
 # A worker's reading of Redis's clock is behind by the time that the last reply took.
@@ -35,9 +38,9 @@ class Sale(NamedTuple):
 
 
 class Diary(Visitors):
-    """Every decision gets a click, a 0 or a withdrawal. A few are kept back in `late`.
+    """Every decision gets a click, a 0 or a withdrawal, and some get a void or conversions too.
 
-    A kind of event is sent by `react`, and enters the log by `_effect`.
+    A few events are kept back in `late`. Each is sent by `react`, and logged by `note_answer`.
     """
 
     def __init__(
@@ -50,9 +53,14 @@ class Diary(Visitors):
         self.keeps_some_back = False
         self.withdrawn = 0
         self.ledger = Ledger(Figures)
+        self.tallies = Counter[Tally]()
+        # Acknowledged events, by kind.
+        self.events = Counter[str]()
         self._time_zones, self._ahead = time_zones, ahead
         # By decision id. Those that are withdrawn never enter.
         self._sales: dict[str, Sale] = {}
+        # By decision id: 1 for a click that stands, and 0 for a miss.
+        self._outcomes: dict[str, int] = {}
         # Requests whose connection broke, by placement, zone and each date that they may fall on.
         self._cut_off = Counter[tuple[str, str | None, str]]()
 
@@ -73,14 +81,31 @@ class Diary(Visitors):
         line = Line(placement, dates.pop(), ad, request["zone"], self.terms.campaign_of.get(ad))
         self._sales[reply["decision_id"]] = Sale(line, self.terms.click_price(ad))
         self.ledger.add(line, _selections(line, 1))
+        rewards += [rewards[0]._replace(says=says) for says in self._sequels()]
+        self._random.shuffle(rewards)
         if self.keeps_some_back and self._random.random() < _LATE_SHARE:
-            self.late += rewards
-            return []
+            self.late.append(rewards.pop())
         return rewards
 
     def note_answer(self, reward: Reward, status: str) -> None:
-        if status != "expired" and (sale := self._sales.get(reward.decision_id)):
-            self.ledger.add(sale.line, _effect(reward, sale))
+        sale, says = self._sales.get(reward.decision_id), reward.says
+        if status == "expired" or not sale:
+            return
+        if "conversion" in says:
+            value = Decimal(str(says["value"]))
+            kind, failures = "refunds" if value < 0 else "conversions", 0
+            figures = Figures(conversions=int(value >= 0), value=value)
+        else:
+            # A void wins, whether it is answered before the click or after.
+            before = self._outcomes.get(reward.decision_id)
+            after = self._outcomes[reward.decision_id] = says.get("reward", 0) * (before != 0)
+            clicks, failures = after - (before == 1), (after == 0) - (before == 0)
+            kind = "voids" if "void" in says else "rewards"
+            figures = Figures(successes=clicks, reward=clicks, revenue=clicks * sale.click_price)
+        self.events[kind] += 1
+        self.ledger.add(sale.line, figures)
+        added = figures._asdict() | {"failures": failures}
+        self.tallies.update({Tally(reward.placement, reward.ad, it): added[it] for it in TALLIED})
 
     def note_cut_off(self, request: Request, waited: float) -> None:
         where = request["placement"], request["zone"]
@@ -107,6 +132,17 @@ class Diary(Visitors):
     def dates(self, placement: str) -> list[str]:
         return sorted({line.date for line in self.ledger if line.placement == placement})
 
+    def _sequels(self) -> list[dict[str, Any]]:
+        """What else is sent about a decision, besides its reward."""
+        chance = self._random.random
+        sequels: list[dict[str, Any]] = [{"void": True}] if chance() < _VOIDED_SHARE else []
+        share, cents = _CONVERTED_SHARE, range(20_000)
+        while chance() < share:
+            its_id, value = f"{self._random.getrandbits(64):x}", self._random.choice(cents) / 100
+            sequels.append({"conversion": its_id, "value": value})
+            share, cents = _AGAIN_SHARE, range(-10_000, 10_000)
+        return sequels
+
     def _dates(self, placement: str, waited: float) -> set[str]:
         now, zone = time.time() + self._ahead(), ZoneInfo(self._time_zones[placement])
         moments = (now - waited - _CLOCK_DOUBT_SECONDS, now)
@@ -115,9 +151,3 @@ class Diary(Visitors):
 
 def _selections(line: Line, count: int) -> Figures:
     return Figures(selections=count, revenue=count * selection_price(line.campaign))
-
-
-def _effect(reward: Reward, sale: Sale) -> Figures:
-    """What an acknowledged event adds to its selection's line."""
-    clicks = reward.says["reward"]
-    return Figures(successes=clicks, reward=clicks, revenue=clicks * sale.click_price)

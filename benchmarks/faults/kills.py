@@ -16,9 +16,10 @@ import click
 import httpx
 import psutil
 
-from benchmarks.faults.diary import Comparison, Diary
+from benchmarks.faults.diary import KINDS, Comparison, Diary
+from benchmarks.faults.ledger import Tally, stored_tallies
 from benchmarks.faults.terms import FIRST_TERMS, LATER_TERMS
-from benchmarks.faults.traffic import ADS, Books, Outcome, Reward, Traffic, call, stored_rewards
+from benchmarks.faults.traffic import ADS, Books, Reward, Traffic, call
 from harness.servers import Service, kill_all, wait_for
 from harness.shifted_redis import ShiftedRedis, find_libfaketime
 
@@ -34,9 +35,11 @@ _WORKERS = 2
 
 class Night(NamedTuple):
     books: Books
-    # Rewards in the ads' counts, against those acknowledged.
-    lost: Counter[Outcome]
-    extra: Counter[Outcome]
+    # Acknowledged events, by kind.
+    events: Counter[str]
+    # The ads' statistics, against what was acknowledged.
+    lost: Counter[Tally]
+    extra: Counter[Tally]
     report: Comparison
     late_rewards: int
     # Of those, the ones for the placement that was reset or the ad that was deleted.
@@ -47,11 +50,10 @@ class _Run:
     def __init__(self, folder: Path, redis: ShiftedRedis, seed: int) -> None:
         self.diary = Diary(_TIME_ZONES, lambda: redis.ahead, seed)
         self._folder, self._redis, self._random = folder, redis, random.Random(seed)
-        self._acknowledged = Counter[Outcome]()
 
     def night(self, midnight: datetime, decisions: int, victims: list[str]) -> Night:
         redis, diary, is_first = self._redis, self.diary, midnight == _MIDNIGHTS[0]
-        overdue, diary.late = diary.late, []
+        overdue, diary.late, diary.events = diary.late, [], Counter()
         with Service(self._folder, "--redis-url", redis.url, "--workers", str(_WORKERS)) as service:
             redis.set_clock(midnight - _LEAD)
             diary.terms = FIRST_TERMS if is_first else LATER_TERMS
@@ -69,14 +71,13 @@ class _Run:
         # The service has stored what it held. What counts is what is on disk.
         redis.restart()
         with Service(self._folder, "--redis-url", redis.url) as service:
-            self._acknowledged += traffic.books.acknowledged
-            stored, known = stored_rewards(service.url, [*_TIME_ZONES]), self._acknowledged
-            counts = known - stored, stored - known
+            stored = stored_tallies(service.url, [*_TIME_ZONES])
+            counts = diary.tallies - stored, stored - diary.tallies
             if is_first:
                 self._erase(service.url)
             report = diary.compare(service.url)
         erased = sum(map(_is_erased, overdue))
-        return Night(traffic.books, *counts, report, len(overdue), erased)
+        return Night(traffic.books, diary.events, *counts, report, len(overdue), erased)
 
     def _strike(
         self,
@@ -111,8 +112,8 @@ class _Run:
         call(url, "POST", f"/placements/{_RESET}/reset")
         path = "/placements/{}/ads?id={}".format(*_DELETED)
         httpx.delete(url + path, trust_env=False, timeout=60).raise_for_status()
-        for outcome in [*filter(_is_erased, self._acknowledged)]:
-            del self._acknowledged[outcome]
+        for tally in [*filter(_is_erased, self.diary.tallies)]:
+            del self.diary.tallies[tally]
 
 
 def run(folder: Path, decisions: int, kills: int, seed: int) -> tuple[list[Night], Diary]:
@@ -125,7 +126,7 @@ def run(folder: Path, decisions: int, kills: int, seed: int) -> tuple[list[Night
         return [faults.night(at, decisions // 2, victims) for at, victims in plan], faults.diary
 
 
-def _is_erased(event: Outcome | Reward) -> bool:
+def _is_erased(event: Tally | Reward) -> bool:
     return event.placement == _RESET or (event.placement, event.ad) == _DELETED
 
 
@@ -157,7 +158,7 @@ def _figures(night: Night) -> dict[str, int]:
         "selects sent again": books.failed_selects,
         "rewards sent again": books.retried_rewards,
         "rewards an hour late": night.late_rewards,
-        "rewards acknowledged": books.acknowledged.total(),
+        **{f"{kind} acknowledged": night.events[kind] for kind in KINDS},
         "lost, ad by ad": night.lost.total(),
         "counted twice": night.extra.total(),
         "rows of the finest split": report.rows,

@@ -1,6 +1,6 @@
 """Sums by day, ad, zone and campaign, and how a service's reports and accounts differ from them."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import combinations
@@ -25,11 +25,22 @@ class Figures(NamedTuple):
     successes: int = 0
     reward: int = 0
     revenue: Decimal = Decimal(0)
+    conversions: int = 0
+    value: Decimal = Decimal(0)
 
     def plus(self, other: "Figures") -> "Figures":
         return Figures._make(map(add, self, other))
 
 
+class Tally(NamedTuple):
+    """Names one figure of an ad's statistics."""
+
+    placement: str
+    ad: str
+    field: str
+
+
+TALLIED = ("successes", "failures", "conversions", "value")
 FINEST = Line._fields[1:]
 SPLITS = [by for size in range(1, len(FINEST) + 1) for by in combinations(FINEST, size)]
 # The placement, and then the names that a report is split by.
@@ -70,6 +81,17 @@ def reported(url: str, placements: Sequence[str], by: Sequence[str]) -> dict[Nam
         for name in placements
         for row in call(url, "GET", f"/placements/{name}/report?by={','.join(by)}")["rows"]
     }
+
+
+def stored_tallies(url: str, placements: Sequence[str]) -> Counter[Tally]:
+    return Counter(
+        {
+            Tally(name, ad["id"], field): _exactly(ad[field])
+            for name in placements
+            for ad in call(url, "GET", f"/placements/{name}")["ads"]
+            for field in TALLIED
+        }
+    )
 
 
 def _exactly(number: float) -> Any:

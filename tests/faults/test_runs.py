@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import soak
 from benchmarks.faults import kills
+from benchmarks.faults.diary import KINDS
 from benchmarks.faults.terms import CAMPAIGNS, ZONES
 from harness.shifted_redis import find_libfaketime
 
@@ -18,6 +19,7 @@ def test_counts_and_reports_equal_the_callers_log_after_kill_9s(needs_redis, tmp
     # The run met all that it is meant to.
     assert diary.dates("home") == diary.dates("article") == ["2024-04-06", "2024-04-07"]
     assert first.books.degraded > 0 and first.books.retried_rewards > 0 and diary.withdrawn > 0
+    assert all(night.events[kind] for night in (first, second) for kind in KINDS)
     earning = {(line.zone, line.campaign) for line, sums in diary.ledger.items() if sums.revenue}
     assert earning == set(product([*ZONES, None], [*CAMPAIGNS, None]))
     assert second.late_rewards > second.erased_rewards > 0
