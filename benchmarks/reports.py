@@ -10,25 +10,43 @@ import click
 import httpx
 from redis import Redis
 
+from adpick.clock import date_of
 from benchmarks.pauses import beside_a_worker, watch
 from harness.servers import RedisServer, wait_for
 from harness.stored_days import plant_day, today
 
+_ZONES, _CAMPAIGNS = 40, 30
 
-def _plant(http: httpx.Client, redis: Redis, name: str, ads: int, days: int) -> None:
+
+def _plant(http: httpx.Client, redis: Redis, name: str, ads: int, days: int) -> list[str]:
     """Every ad has selections, clicks and revenue on every day, which is the most it can take."""
     rng, ids = random.Random(0), [f"creative-{number:011}" for number in range(ads)]
     for first in range(0, ads, 10_000):
         body = {"ads": ids[first : first + 10_000]}
         http.put(f"/placements/{name}", json=body).raise_for_status()
-
-    def record() -> str:
-        clicks = rng.randint(1, 99)
-        revenue, rounding = clicks * rng.random(), rng.uniform(-1e-15, 1e-15)
-        return f"[{100 * clicks},{clicks},{clicks},{revenue:.17g},{rounding:.17g}]"
-
     for age in range(days):
-        plant_day(redis, name, today() - age, {ad: record() for ad in ids})
+        plant_day(redis, name, today() - age, {ad: _record(rng) for ad in ids})
+    return ids
+
+
+def _plant_site(http: httpx.Client, redis: Redis, days: int) -> None:
+    """Each ad is in a campaign, and is clicked in every zone on every day."""
+    rng, ids = random.Random(0), _plant(http, redis, "site", 300, days)
+    body = {
+        "zones": [f"zone-{number}" for number in range(_ZONES)],
+        "campaigns": [{"id": f"campaign-{number}"} for number in range(_CAMPAIGNS)],
+    }
+    http.put("/placements/site", json=body).raise_for_status()
+    zones = range(1, _ZONES + 1)
+    fields = [f"{ad}\t{zone}\t{1 + at % _CAMPAIGNS}" for at, ad in enumerate(ids) for zone in zones]
+    for age in range(days):
+        plant_day(redis, "site", today() - age, {it: _record(rng) for it in fields}, split=True)
+
+
+def _record(rng: random.Random) -> str:
+    clicks = rng.randint(1, 99)
+    revenue, rounding = clicks * rng.random(), rng.uniform(-1e-15, 1e-15)
+    return f"[{100 * clicks},{clicks},{clicks},{revenue:.17g},{rounding:.17g}]"
 
 
 def _used(redis: Redis) -> int:
@@ -36,11 +54,28 @@ def _used(redis: Redis) -> int:
     return sum(cast(int, redis.memory_usage(key, samples=0)) for key in keys)
 
 
+def _read(http: httpx.Client, name: str, **params: Any) -> None:
+    with http.stream("GET", f"/placements/{name}/report", params=params) as reply:
+        for _ in reply.raise_for_status().iter_raw():
+            pass
+
+
+async def _measure_site(http: httpx.Client, server: RedisServer) -> None:
+    with server.client() as redis:
+        await asyncio.to_thread(_plant_site, http, redis, 90)
+        used, rows = await asyncio.to_thread(_used, redis), _ZONES * 300 * 90
+        click.echo(f"40 zones × 300 ads × 90 days: {used / 1e6:.0f} MB, {used / rows:.0f} B a row")
+        read = partial(_read, http, "site", format="csv")
+        gc.collect()
+        click.echo(f"\n{'':44}{'in all':>10}{'event loop':>15}{'Redis':>15}")
+        week = {"from": date_of(today() - 6)}
+        await watch(redis, "a week by zone", partial(read, by="zone", **week))
+        for by in ("date,ad", "zone", "date,campaign", "date,ad,zone,campaign"):
+            await watch(redis, f"90 days by {by}", partial(read, by=by))
+
+
 async def _measure(http: httpx.Client, redis: Redis, name: str, rows: int) -> None:
-    def read(**params: Any) -> None:
-        with http.stream("GET", f"/placements/{name}/report", params=params) as reply:
-            for _ in reply.raise_for_status().iter_raw():
-                pass
+    read = partial(_read, http, name)
 
     def trim() -> None:
         http.put(f"/placements/{name}", json={"report_days": 0}).raise_for_status()
@@ -79,8 +114,9 @@ async def _run(http: httpx.Client, server: RedisServer, long_days: int) -> None:
 
 @click.command(help=__doc__)
 @click.option("--days", type=click.IntRange(1, 90), default=20, help="Of 100,000 ads each.")
-def main(days: int) -> None:
-    beside_a_worker(partial(_run, long_days=days))
+@click.option("--site", is_flag=True, help="Measure one placement of 40 zones instead.")
+def main(days: int, site: bool) -> None:
+    beside_a_worker(_measure_site if site else partial(_run, long_days=days))
 
 
 if __name__ == "__main__":

@@ -20,11 +20,14 @@ def today(zone: str = "UTC") -> int:
     return day_of(time.time_ns() // 1_000_000, zone)
 
 
-def plant_day(redis: Redis, name: str, day: int, records: Mapping[Any, str]) -> None:
+def plant_day(
+    redis: Redis, name: str, day: int, records: Mapping[Any, str], *, split: bool = False
+) -> None:
     """`records` has each ad's record, as scripts/_counting.lua lays it out."""
     place = PlacementKeys(name)
-    redis.hset(place.day(day), mapping=records)
-    redis.zadd(place.part(b"days"), {place.day(day): day})
+    key = place.reports(day)[split]
+    redis.hset(key, mapping=records)
+    redis.zadd(place.part(b"days"), {key: day})
 
 
 def stored_days(redis: Redis, name: str) -> list[int]:

@@ -1,6 +1,7 @@
 """The columns of a recording that say who was looking, and in which zone."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -51,13 +52,15 @@ class ContextColumns:
     def zones(self) -> list[str | None]:
         """The zone for each text of its column. Read it only once every row has been added."""
         zones: list[str | None] = []
+        numbered: dict[str, str] = {}
         seen: dict[str, tuple[str, int]] = {}
-        for text, line in self.zone_column.distinct() if self.zone_column else ():
+        for cell, line in self.zone_column.distinct() if self.zone_column else ():
+            text = " ".join(unicodedata.normalize("NFC", cell).split())
             if is_nothing(text):
                 zones.append(None)
                 continue
             # A text with no Latin letter or digit, such as the path "/", is known by its place.
-            zone = as_name(text) or f"zone{len(zones) + 1}"
+            zone = as_name(text) or numbered.setdefault(text, f"zone{len(zones) + 1}")
             twin, its_line = seen.setdefault(loosely(zone), (text, line))
             if twin != text:
                 raise FileError(
@@ -67,4 +70,6 @@ class ContextColumns:
             if len(seen) > _MAX_ZONES:
                 raise FileError(f"the file has over {_MAX_ZONES} zones, the limit, by line {line}")
             zones.append(zone)
+        if self.zone_column and not seen:
+            raise FileError(f"column {self.zone_column.name!r} is empty")
         return zones

@@ -57,13 +57,14 @@ def test_result_agrees_with_the_service_and_each_run_has_its_own_placement(servi
 
 @pytest.mark.parametrize("policy", [[], ["--policy", "thompson"]])
 def test_each_zone_gets_its_own_figures(service, client, policy):
-    Path("clicks.csv").write_text("Spot,a,b\n" + "Home page,1,0\n/,0,1\n/,1,1\n,0,0\n" * 10)
+    rows = "".join(f"{it},1,0\n/,0,1\n/,1,1\n,0,0\n" for it in ("Café page", "Cafe\u0301\xa0page"))
+    Path("clicks.csv").write_text("Spot,a,b\n" + rows * 5, encoding="utf-8")
     command = ["replay", "clicks.csv", "--zone-column", "spot", "--url", service.url, *policy]
     result = adpick(*command, "--json", "--rounds", 39)
     zones, name = json.loads(result.stdout)["zones"], placement_of(result)
     fields = ("zone", "rounds", "uniform_reward", "best_ad", "best_ad_reward")
     assert [[zone[field] for field in fields] for zone in zones] == [
-        ["Home_page", 10, 5, "a", 10],
+        ["Cafe_page", 10, 5, "a", 10],
         ["zone2", 20, 15, "b", 20],
         [None, 9, 0, "a", 0],
     ]
@@ -90,7 +91,11 @@ def test_a_logs_zones_are_each_held_against_their_own_rows(service):
 
 @pytest.mark.parametrize(
     ("zones", "message"),
-    [(["top", "Top"], "'top' on line 2 and 'Top' on line 3"), (range(257), "over 256 zones")],
+    [
+        (["top", "Top"], "'top' on line 2 and 'Top' on line 3"),
+        (range(257), "over 256 zones"),
+        (["", "--"], "'zone' is empty"),
+    ],
 )
 def test_zones_that_the_service_cannot_take_are_refused(service, zones, message):
     Path("clicks.csv").write_text("zone,a,b\n" + "".join(f"{zone},0,1\n" for zone in zones))

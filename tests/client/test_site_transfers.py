@@ -102,7 +102,7 @@ def test_label_columns_add_to_an_ads_labels(adpick, client, placement):
 
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_list_of_ads_may_have_labels(adpick, client, placement, separator):
-    file = saved("list.csv", "Ad,Brand\nhats,\nboots,Acme Inc\n".replace(",", separator))
+    file = saved("list.csv", "Ad,Brand\nhats,\nboots,Acme\xa0Inc\n".replace(",", separator))
     adpick("import", file, "--label-column", "brand", "--placement", placement)
     assert by_ad(client, placement, "labels") == {"boots": {"brand": "Acme Inc"}, "hats": {}}
 

@@ -74,7 +74,8 @@ def shared_options(command: calling.Command) -> calling.Command:
 def replay_and_report(recording: Recording, name: str, options: Options) -> None:
     for note in recording.notes:
         options.say(note)
-    attributes, zones = recording.context.attributes, [*filter(None, recording.context.zones)]
+    attributes = recording.context.attributes
+    zones = list(dict.fromkeys(filter(None, recording.context.zones)))
     policy = options.policy or ("adaptive" if attributes or zones else "thompson")
     settings: PlacementSettings = {"policy": policy, "context": attributes, "zones": zones}
 

@@ -47,7 +47,7 @@ def labels_in(
     exact: bool,
 ) -> dict[int, str]:
     """Each ad's value, by its index. `owners` has the ad of each kept row."""
-    texts = [fitted(unicodedata.normalize("NFC", text)) for text in column.texts]
+    texts = [fitted(" ".join(unicodedata.normalize("NFC", text).split())) for text in column.texts]
     codes, lines = column.codes[kept], lines[kept]
     _, firsts = np.unique(owners * len(texts) + codes, return_index=True)
     rows = [row for row in np.sort(firsts).tolist() if not is_nameless(texts[codes[row]])]
