@@ -87,6 +87,7 @@ def main(repeats: int) -> None:
             rate = partial(_rate, service.url, site)
             for kind in zip(*(site.requests() for _ in range(_BODIES)), strict=True):
                 names, *sides = map(list, zip(*kind, strict=True))
+                rate(sides[0] + sides[1])  # warm up
                 runs = [[rate(bodies) for bodies in sides] for _ in range(repeats)]
                 by_labels, listed = map(median, zip(*runs, strict=True))
                 click.echo(

@@ -34,6 +34,8 @@ def eligible(site, **request):
         ({"only": {"campaign": ["spring"]}}, "b"),
         ({"without": {"industry": ["cars"]}}, "cd"),
         ({"without": {"campaign": ["spring"], "industry": ["7"], "never": ["x"]}}, "ad"),
+        ({"without": {"size": ["tall"], "campaign": ["spring"]}, "exclude": ["b", "d"]}, "ac"),
+        ({"without": {"size": ["tall", "wide"]}, "exclude": ["a"]}, "d"),
         ({"only": {"size": ["wide"]}, "without": {"industry": ["cars"]}}, "c"),
         ({"only": {"size": ["wide"]}, "exclude": ["a", "b"]}, "c"),
         ({"only": {"size": ["wide"]}, "ads": ["b", "c", "d"]}, "c"),

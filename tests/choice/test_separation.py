@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from adpick.choice.decision import Query
 from adpick.definitions import Campaign, CampaignDelivery
 from tests.choice.stage import Stage
 
@@ -28,6 +29,31 @@ def test_each_slot_takes_the_best_ad_that_is_left():
     assert contents(rivals().pages(100, slots=2)) == {"ac": 100}
     assert contents(rivals().pages(100, slots=5)) == {"ace": 100}
     assert contents(rivals().pages(100, slots=2, exclude=["c"])) == {"ad": 100}
+
+
+@pytest.mark.parametrize("rivals_each", [5, 50])
+@pytest.mark.parametrize("keys", [("brand",), ("brand", "industry")])
+def test_a_page_is_full_however_many_of_the_best_ads_clash(keys, rivals_each):
+    stage = Stage(separate_by=keys)
+    for rank in range(3_000):
+        # The two keys take turns in ruling out the ads that follow a leader.
+        group, place = divmod(rank, rivals_each * len(keys) - len(keys) + 1)
+        labels = {
+            key: str(group) for at, key in enumerate(keys) if not place or place % len(keys) == at
+        }
+        stage.add(f"{group}.{place}", 10**11 - rank * 10**7, 10**12, labels=labels)
+    assert contents(stage.pages(100, slots=3)) == {"0.01.02.0": 100}
+    without = {key: ["1"] for key in keys}
+    assert contents(stage.pages(100, slots=3, without=without)) == {"0.02.03.0": 100}
+    stage.add("last", 1, 10**10, labels=dict.fromkeys(keys, "0"), min_share=1)
+    assert contents(stage.pages(100, slots=3)) == {"1.02.0last": 100}
+
+
+def test_each_explanation_knows_what_its_request_left_out():
+    queries = [Query(slots=2, exclude=[ad], explain=True) for ad in "ac"]
+    pages = rivals().choose(queries)
+    assert [page.ads for page in pages] == [["b", "c"], ["a", "d"]]
+    assert all(each.probability > 0.9 for page in pages for each in page.explanations)
 
 
 def test_a_promised_ad_displaces_its_rival():

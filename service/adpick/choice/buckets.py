@@ -76,7 +76,7 @@ def _bucket(
     if listed:
         key = member.audience.codes, zone, query.slots, eligibility.fingerprint(query)
     else:
-        lost = _places_lost(catalogue, query.slots, left_out) if left_out else (0, 0)
+        lost = _places_lost(catalogue, query, left_out) if left_out else (0, 0)
         key = member.audience.codes, zone, query.slots, lost
     bucket = buckets.get(key)
     if bucket is None:
@@ -90,8 +90,9 @@ def _bucket(
     return bucket
 
 
-def _places_lost(catalogue: Catalogue, slots: int, left_out: list[int]) -> tuple[int, int]:
+def _places_lost(catalogue: Catalogue, query: Query, left_out: list[int]) -> tuple[int, int]:
     """How many fewer ads a request gets for leaving these out: in all, and priced ones."""
+    slots = eligibility.depth(catalogue, query)
 
     def lost(ads: int, absent: int) -> int:
         return 0 if ads - absent >= slots else min(slots, ads) - (ads - absent)

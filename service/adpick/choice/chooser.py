@@ -156,10 +156,11 @@ def _waterfall(
 ) -> Waterfall:
     """Each tier gets the slots that those before it leave."""
     members = bucket.members
-    slots, codes, zone = members[0].query.slots, members[0].audience.codes, members[0].zone
-    if eligibility.is_separated(catalogue, members[0].query):
-        # Any number of the best may clash, so all are ranked.
-        slots = len(candidates.rows)
+    slots, codes, zone = (
+        eligibility.depth(catalogue, members[0].query),
+        members[0].audience.codes,
+        members[0].zone,
+    )
     absent = left_out = [member.left_out for member in members] if bucket.leaves_out else []
     tiers = []
     for ads in candidates.tiers or (candidates,):

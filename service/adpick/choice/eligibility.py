@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from adpick.bandit.counts import Floats, Ints
 from adpick.choice.catalogue import Candidates, Catalogue, in_tiers, priced
 from adpick.choice.decision import Query
+from adpick.choice.labels import Wanted
 from adpick.definitions import Ad
 from adpick.errors import Invalid
+from adpick.limits import CANDIDATES
 
 # The fields of a query that `eligible` reads.
 _TERMS = attrgetter("ads", "exclude", "bids", "waits_for_new_ads", "only", "without")
@@ -23,14 +25,24 @@ class NewAds(Invalid):
 
 def is_open(catalogue: Catalogue, query: Query) -> bool:
     """Whether it takes all the serving ads but those `left_out`, and so can skip `eligible`."""
-    if query.only or query.without or is_separated(catalogue, query):
+    if query.ads is not None or query.bids is not None or query.only:
         return False
-    return query.ads is None and query.bids is None
+    return not (query.without and _drops_many(catalogue, query.without))
 
 
-def is_separated(catalogue: Catalogue, query: Query) -> bool:
-    """Whether `separate_by` bears on its page."""
-    return query.slots > 1 and bool(catalogue.settings.separate_by)
+def _drops_many(catalogue: Catalogue, without: Wanted) -> bool:
+    """Passing over these ads is then slower than picking out the others."""
+    return catalogue.labels.count(without) > min(len(catalogue.serving) // 2, CANDIDATES)
+
+
+def depth(catalogue: Catalogue, query: Query) -> int:
+    """How many of the best ads must be ranked to fill its page, however many of them clash."""
+    keys = catalogue.settings.separate_by
+    if query.slots == 1 or not keys:
+        return query.slots
+    # Each ad that is taken uses up itself and its rivals. A minimum share may replace one more.
+    rivals = sum(catalogue.labels.index(key).most_rivals for key in keys)
+    return (query.slots - 1) * (1 + rivals) + 2
 
 
 def same_terms(one: Query, other: Query) -> bool:
@@ -65,7 +77,7 @@ def eligible(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Can
     serving = catalogue.serving
     if query.ads is None:
         rows = _with_labels(catalogue, query)
-        if unwanted := left_out(catalogue, query, barred):
+        if unwanted := _excluded(catalogue, query, barred):
             is_wanted = np.ones(len(catalogue.ads), bool)
             is_wanted[unwanted] = False
             rows = rows[is_wanted[rows]]
@@ -119,6 +131,15 @@ def _has_new_ads(catalogue: Catalogue, query: Query) -> bool:
 
 
 def left_out(catalogue: Catalogue, query: Query, barred: Collection[int]) -> list[int]:
+    """The rows of the serving ads that an open query cannot be given."""
+    rows = _excluded(catalogue, query, barred)
+    for key, values in query.without.items() if query.without else ():
+        dropped = catalogue.serving_among(catalogue.labels.index(key).rows_with(values)).tolist()
+        rows = list({*rows, *dropped}) if rows else dropped
+    return rows
+
+
+def _excluded(catalogue: Catalogue, query: Query, barred: Collection[int]) -> list[int]:
     """The rows of the serving ads that the query excludes, or that are barred."""
     if not (query.exclude or barred):
         return []

@@ -5,6 +5,8 @@ function ∏ (1 - p + p z). Its first coefficients are the chances of the ad's r
 integrated over the score, on one grid for all the ads of a page, which is refined where it matters.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -72,9 +74,18 @@ class Odds:
 class SampledOdds:
     """For separated pages, where an ad's chance hangs on which rivals beat it, not on how many."""
 
-    def __init__(self, rng: np.random.Generator, waterfall: Waterfall, _: int, rules: SlateRules):
+    def __init__(
+        self, rng: np.random.Generator, waterfall: Waterfall, request: int, rules: SlateRules
+    ):
         samples = min(_MOST_SAMPLED_DRAWS // len(waterfall.rows) + 1, _MOST_SAMPLED_PAGES)
-        tiers = [replace(tier, requests=samples) for tier in waterfall.tiers]
+
+        def repeated(left_out: Sequence[list[int]]) -> list[list[int]]:
+            return [left_out[request]] * samples if left_out else []
+
+        tiers = [
+            replace(it, requests=samples, left_out=repeated(it.left_out)) for it in waterfall.tiers
+        ]
+        waterfall = Waterfall(waterfall.rows, repeated(waterfall.left_out), tiers)
         ranking = np.hstack([rank_all(rng, tier, None) for tier in tiers])
         self._pages = arrange(rng, waterfall, ranking, rules)[0]
 

@@ -20,23 +20,26 @@ class _Index:
         # It ends with a 0, which stands for all the later rows.
         self._codes = np.zeros(rows.max(initial=0) + 2, np.intp)
         self._codes[rows] = codes
-        self._by_code = rows[np.lexsort((rows, codes))]
-        self._ends = np.bincount(codes, minlength=1).cumsum().tolist()
+        by_code = rows[np.lexsort((rows, codes))]
+        ends = np.bincount(codes, minlength=1).cumsum().tolist()
+        self._rows_of = {it: by_code[ends[at - 1] : ends[at]] for it, at in self._code_of.items()}
+        self.most_rivals = max(map(len, self._rows_of.values()), default=1) - 1
 
     def codes(self, rows: Ints) -> Ints:
         return self._codes.take(rows, mode="clip")
 
+    def groups(self, values: Iterable[str]) -> list[Ints]:
+        """The rows that have each value."""
+        return [self._rows_of[value] for value in dict.fromkeys(values) if value in self._rows_of]
+
     def rows_with(self, values: Iterable[str]) -> Ints:
-        parts = [self._by_code[self._ends[at - 1] : self._ends[at]] for at in self._known(values)]
-        return parts[0] if len(parts) == 1 else np.concatenate([self._by_code[:0], *parts])
+        groups = self.groups(values)
+        return groups[0] if len(groups) == 1 else np.concatenate([self._codes[:0], *groups])
 
     def has(self, rows: Ints, values: Iterable[str]) -> Bools:
-        is_named = np.zeros(len(self._ends), bool)
-        is_named[self._known(values)] = True
+        is_named = np.zeros(len(self._code_of) + 1, bool)
+        is_named[[self._code_of[value] for value in values if value in self._code_of]] = True
         return is_named[self.codes(rows)]
-
-    def _known(self, values: Iterable[str]) -> list[int]:
-        return sorted({self._code_of[value] for value in values if value in self._code_of})
 
 
 _NO_ADS = _Index({})
@@ -62,6 +65,10 @@ class Labels:
         if key not in self._indexes and key in self._values:
             self._indexes[key] = _Index(self._values[key])
         return self._indexes.get(key, _NO_ADS)
+
+    def count(self, wanted: Wanted) -> int:
+        """An ad counts once for each of these labels that it has."""
+        return sum(len(rows) for key in wanted for rows in self.index(key).groups(wanted[key]))
 
     def narrow(self, rows: Ints, only: Wanted | None, without: Wanted | None) -> Ints:
         """Those with one of the values for each key of `only`, and none of those in `without`."""

@@ -94,7 +94,7 @@ class Races:
     def rank(self, rng: np.random.Generator, tier: Tier, board: Leaderboard | None) -> Ints:
         rows, requests = tier.rows, tier.requests
         places, left_out = tier.places, tier.left_out
-        if not race.is_worthwhile(len(rows), requests):
+        if places > _DEEPEST_RACE or not race.is_worthwhile(len(rows), requests):
             return rank_all(rng, tier, board)
         pairs = _pairs(rows, left_out) if left_out else _NOBODY_LEFT_OUT
         ready = self._prepared(rng, tier, places)

@@ -48,8 +48,8 @@ def arrange(
 ) -> tuple[Ints, Overrides]:
     """Turns rows by request and rank, which it overwrites, into rows by request and slot.
 
-    With separations, the ranking must hold all the candidates. Whether a request is overridden
-    depends neither on its draws nor on any other request.
+    With separations, the ranking must be as deep as `eligibility.depth`. Whether a request is
+    overridden depends neither on its draws nor on any other request.
     """
     overrides = Overrides({}, {})
     promised, places = sum(rules.min_shares.values()), len(rules.ranks)
