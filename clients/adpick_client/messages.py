@@ -269,6 +269,8 @@ class Attribute(TypedDict):
     name: str
     importance: float
     rough: bool
+    sent: float
+    distinct: int
     values: list[ContextValue]
 
 

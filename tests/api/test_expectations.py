@@ -29,6 +29,6 @@ def test_only_the_expected_value_is_replaced(home, values):
 
 def test_what_was_deleted_is_not_brought_back(home):
     home.delete_ad("a")
-    assert home.try_put(**of_ad(bid=2), expect=of_ad(bid=None)).status_code == 409
+    assert home.try_put(**of_ad(bid=2), expect=of_ad(bid=None)).status_code == 404
     home.delete()
-    assert home.try_put(holdout=0.1, expect={"holdout": 0}).status_code == 409
+    assert home.try_put(holdout=0.1, expect={"holdout": 0}).status_code == 404

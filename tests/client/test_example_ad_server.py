@@ -70,6 +70,10 @@ def links(page):
     return {httpx.URL(link).params["ad"]: link for link in found}
 
 
+def test_its_page_fits_a_phone(site):
+    assert "width=device-width" in httpx.get(site, headers=PHONE, trust_env=False).text
+
+
 def test_robots_get_the_house_ad_and_their_clicks_do_not_count(site, counts):
     with httpx.Client(base_url=site, trust_env=False) as web:
         strip = links(web.get("/", headers=PHONE))

@@ -109,3 +109,6 @@ class AttributeSummary(NamedTuple):
     importance: float
     # The commonest first.
     values: list[ValueSummary]
+    # The share of the recent selections that named it, and how many values they told apart.
+    sent: float = 0.0
+    distinct: int = 0

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from adpick.engine.mirror import Mirror
-from adpick.errors import Conflict
+from adpick.errors import Conflict, NotFound
 
 Fields = Mapping[str, Any]
 
@@ -19,21 +19,21 @@ class Values(NamedTuple):
 
 def check_expected(mirror: Mirror | None, expected: Values, wanted: Values) -> None:
     if mirror is None:
-        raise Conflict("the placement was expected to exist")
+        raise NotFound("there is no such placement")
     settings = mirror.head.settings
     campaigns = {campaign.id: campaign for campaign in settings.campaigns}
-    _compare("the placement", settings, expected.settings, wanted.settings)
+    _compare("placement", settings, expected.settings, wanted.settings)
     for its_id, fields in expected.ads.items():
-        _compare(f"the ad {its_id!r}", mirror.ad(its_id), fields, wanted.ads.get(its_id, {}))
+        _compare(f"ad {its_id!r}", mirror.ad(its_id), fields, wanted.ads.get(its_id, {}))
     for its_id, fields in expected.campaigns.items():
         changes = wanted.campaigns.get(its_id, {})
-        _compare(f"the campaign {its_id!r}", campaigns.get(its_id), fields, changes)
+        _compare(f"campaign {its_id!r}", campaigns.get(its_id), fields, changes)
 
 
 def _compare(what: str, stored: object, expected: Fields, wanted: Fields) -> None:
     if stored is None:
-        raise Conflict(f"{what} has been deleted meanwhile")
+        raise NotFound(f"the placement has no {what}")
     for name, value in expected.items():
         # The wanted value passes too, so that an edit can be sent again after a lost reply.
         if getattr(stored, name, value) not in (value, wanted.get(name, value)):
-            raise Conflict(f"{what} has had its {name} changed meanwhile")
+            raise Conflict(f"the {what} has had its {name} changed meanwhile")

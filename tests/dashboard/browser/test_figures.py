@@ -1,36 +1,14 @@
 """Each panel against the API."""
 
 import math
-import random
 import re
+from datetime import date, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.caller import Caller, accepted
-from tests.dashboard.figures import button, earn, ids, numbers, row_of, update
-
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-def get(placement, part, **params):
-    return accepted(placement.http.get(f"{placement.path}/{part}", params=params))
-
-
-def play(placement, batches, request, rate):
-    """`request` makes a selection's body, and `rate` takes that, an ad and its slot."""
-    rng = random.Random(17)
-    for _ in range(batches):
-        bodies = [{"placement": placement.name, **request(rng)} for _ in range(500)]
-        reply = accepted(placement.http.post("/select/batch", json={"selections": bodies}))
-        placement.batch(
-            [
-                {"decision_id": shown["decision_id"], "reward": 1}
-                for body, result in zip(bodies, reply["results"], strict=True)
-                for slot, shown in enumerate(result.get("slots", [result]))
-                if rng.random() < rate(body, shown["ad"], slot)
-            ]
-        )
+from tests.caller import Caller
+from tests.dashboard.figures import MARKUP, button, earn, get, ids, numbers, play, row_of, update
 
 
 @pytest.mark.parametrize(("model", "value"), [("bernoulli", 1), ("gaussian", 2.5)])
@@ -146,18 +124,18 @@ def test_from_the_offer_of_a_holdout_to_the_measured_lift(home, open_home):
     expect(tile).to_contain_text("Lift in clicks")
     lift = get(home, "lift")
     held = [0.375, lift["holdout"]["selections"]]
-    assert numbers(tile) == [lift["lift"], 0.95, *lift["interval"], *held]
+    assert numbers(tile.locator("dd")) == [lift["lift"], 0.95, *lift["interval"], *held]
 
     play(home, 6, lambda _: {"bids": {"a": 0.4, "b": 0.5}}, rate)
     page.reload()
     expect(tile).to_contain_text("Lift in revenue")
     lift = get(home, "lift")
     revenue = [lift["revenue_lift"], 0.95, *lift["revenue_interval"]]
-    assert numbers(tile)[:8] == [*revenue, lift["lift"], 0.95, *lift["interval"]]
+    assert numbers(tile.locator("dd"))[:8] == [*revenue, lift["lift"], 0.95, *lift["interval"]]
 
     home.reward_ad("a", 1)
     page.reload()
-    expect(tile.locator("dd").nth(1)).to_have_text(get(home, "lift")["reason"])
+    expect(tile.locator("dd").nth(1)).to_contain_text("without a decision id")
     expect(tile.locator("dd").first).to_have_text("–")
 
 
@@ -197,18 +175,11 @@ def test_audiences_and_slots(home, open_home):
             expect(name).to_have_text(value["value"])
             expect(leader).to_have_text(value["leaders"][0]["ad"])
             assert numbers(share) + numbers(its_rate) == [
-                value["share"],
+                value["share"] * attribute["sent"],
                 value["leaders"][0]["rate"],
             ]
     expect(device.get_by_role("row", name="phone").locator(".name")).to_have_text("a")
     assert numbers(page.locator("#slots ol")) == [1, 1, 2, home.get()["slot_factors"][1]]
-
-
-def test_a_minimum_share_is_set_against_requests_and_not_slots(home, open_home):
-    home.put(ads=["c", {"id": "b", "min_share": 0.3}])
-    play(home, 1, lambda _: {"count": 2}, lambda *_: 0.1)
-    terms = row_of(open_home(), "b").locator(".terms")
-    assert numbers(terms) == [0.3, home.ads()["b"]["selections"] / 500]
 
 
 def test_the_report_and_its_file(home, open_home):
@@ -238,6 +209,6 @@ def test_the_report_and_its_file(home, open_home):
     button(page, "Show").click()
     expect(page.locator("#report .error")).to_contain_text("is after")
     expect(page.locator("#report-rows")).to_be_hidden()
-    page.get_by_label("From", exact=True).fill("2001-01-01")
+    page.get_by_label("To", exact=True).fill(str(date.fromisoformat(last["date"]) - timedelta(1)))
     page.keyboard.press("Enter")
     expect(page.locator("#report .range")).to_have_text("No traffic on these days.")

@@ -115,7 +115,7 @@ def test_from_signing_in_to_an_outage(visit, start_service, redis_server):
     sign_in(KEYS["ADPICK_ADMIN_KEY"])
     expect(page.locator("#placements")).to_be_focused()
     with httpx.Client(base_url=service.url, headers=headers, timeout=60) as http:
-        home = Caller(http, "home")
+        home = Caller(http, "default")
         run(page.locator("#getting-started pre").all_inner_texts())
         assert home.get()["totals"] == {"selections": 1, "successes": 1, "failures": 0}
         update(page)
@@ -123,7 +123,7 @@ def test_from_signing_in_to_an_outage(visit, start_service, redis_server):
         turn_pages(page, http)
         home.put(ads=[{"id": "a", "bid": 0.4}])
         earn(home, "a", 1, 1)
-    page.get_by_label("A placement's name").fill(" home\t")
+    page.get_by_label("A placement's name").fill(" default\t")
     page.keyboard.press("Enter")
     expect(ids(page)).to_have_count(3)
 
@@ -163,11 +163,11 @@ def turn_pages(page, http):
         Caller(http, f"page-{n:02}").put()
     with page.expect_request("**/placements?offset=0&limit=50"):
         update(page)
-    expect(page.locator("#placements .range")).to_have_text("1–50 of 52")
-    assert numbers(page.get_by_role("row", name="home")) == [1, 1, 1, 3]
+    expect(page.locator("#placements .range")).to_have_text("1–50 of 51")
+    assert numbers(page.get_by_role("row", name="default")) == [1, 1, 1, 3]
     button(page, "Next").click()
     page.reload()
-    expect(page.locator("#placements tbody th")).to_have_text(["page-48", "page-49"])
+    expect(page.locator("#placements tbody th")).to_have_text(["page-49"])
 
 
 def run(commands):

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.dashboard.figures import button, earn, ids
+from tests.dashboard.figures import PHONE, button, earn, ids
 
 
 def test_the_search_order_and_page_are_kept(home, open_home):
@@ -40,8 +40,7 @@ def test_on_a_phone_ids_are_whole_and_buttons_are_in_reach(home, open_home):
     home.put(ads=[*twins, *long, *(f"ad {n}" for n in range(294))])
     for clicks, ad in enumerate([*twins, *long]):
         earn(home, ad, 50 + 40 * clicks, 10)
-    phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
-    page = open_home(color_scheme="dark", **phone)
+    page = open_home(color_scheme="dark", **PHONE)
     expect(page.locator("#bars li").last).to_contain_text("290 others")
     for place in ("#bars", "#ads"):
         expect(page.locator(f"{place} .id")).to_contain_text([*long[::-1], *twins[::-1]])

@@ -76,7 +76,7 @@ class ValueLeader(TypedDict):
 
 
 class ValueReply(TypedDict):
-    """`value` is null for all the rare values together. `share` is of the recent selections."""
+    """`value` is null for all the rare values together. `share` is of those that named one."""
 
     value: str | None
     share: float
@@ -87,12 +87,15 @@ class ValueReply(TypedDict):
 class AttributeReply(TypedDict):
     """`importance` is the learnt standard deviation of an ad's log odds between the values.
 
-    While `rough`, it and the leaders rest on too few clicks to go by.
+    While `rough`, it and the leaders rest on too few clicks to go by. `sent` is the share of the
+    recent selections that named it, and `distinct` the number of values that they told apart.
     """
 
     name: str
     importance: float
     rough: bool
+    sent: float
+    distinct: int
     values: list[ValueReply]
 
 

@@ -18,6 +18,7 @@ from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.model import AttributeSummary, ValueSummary
 
 _LISTED_VALUES = 20
+_FAINTEST_TRAFFIC = 0.5
 _LEADERS = 3
 # Bounds the contexts × ads that are averaged over.
 _FEWEST_CONTEXTS, _MOST_RATES = 64, 500_000
@@ -74,7 +75,10 @@ class Mix:
                 value, selections = attribute.values[line] or None, attribute.traffic.item(line)
                 values.append(ValueSummary(value, share, selections, leaders))
             spreads = (term.importance for term in self._terms if attribute.name in term.names)
-            summaries.append(AttributeSummary(attribute.name, math.hypot(*spreads), values))
+            traffic, importance = attribute.traffic, math.hypot(*spreads)
+            sent = float(traffic[RARE:].sum() / (traffic.sum() or 1))
+            distinct = int((traffic[RARE + 1 :] >= _FAINTEST_TRAFFIC).sum())
+            summaries.append(AttributeSummary(attribute.name, importance, values, sent, distinct))
         return summaries
 
     def _rates_for(self, at: int, line: int, columns: Ints, log_odds: Floats) -> Floats:
@@ -103,7 +107,9 @@ def _commonest(attribute: Attribute, is_full: bool) -> list[tuple[int, float]]:
     # counts as rare traffic is only a trace of that.
     first, traffic = RARE if is_full else RARE + 1, attribute.traffic
     commonest = RARE + 1 + np.argsort(-traffic[RARE + 1 :])[:_LISTED_VALUES]
-    listed = [line for line in (*commonest, RARE) if line >= first and traffic[line] >= 0.5]
+    listed = [
+        line for line in (*commonest, RARE) if line >= first and traffic[line] >= _FAINTEST_TRAFFIC
+    ]
     listed.sort(key=lambda line: -traffic[line])
     return [(line, float(traffic[line] / traffic[first:].sum())) for line in listed]
 

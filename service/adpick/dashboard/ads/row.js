@@ -1,15 +1,8 @@
 // One ad's row: its figures, its terms and its buttons.
 
-import {
-  chance,
-  count,
-  NONE,
-  observedRate,
-  share,
-  typedNumber,
-  typedPercent,
-} from "../text/format.js";
+import { chance, count, NONE, observedRate, typedNumber } from "../text/format.js";
 import { element, rowHeader, setEnabled, setText, span } from "../widgets/dom.js";
+import { minimumShareWatch } from "./minimum-share.js";
 
 // Pause and Resume stay off for at least this long, so that a double click does not undo itself.
 const SHORTEST_PRESS_MS = 500;
@@ -38,26 +31,23 @@ function figures(ad, { model, hasEstimates, unanswered }) {
   };
 }
 
-function describeTerms(ad, { requests }) {
+function describeTerms(ad) {
   const delivery = (delivered, cap, period) =>
     cap !== null && `${count(delivered)} of ${count(cap)} ${period}`;
-  const shownIn = requests
-    ? `, in ${share(Math.min(ad.selections / requests, 1))} of all requests`
-    : "";
   return [
     ad.fill && "fill: takes only what priced ads leave",
     ad.starts_at && `from ${ad.starts_at}`,
     ad.ends_at && `to ${ad.ends_at}`,
     delivery(ad.delivered, ad.max_selections, "in all"),
     delivery(ad.delivered_today, ad.max_daily_selections, "today"),
-    ad.min_share && `minimum ${typedPercent(ad.min_share)}%${shownIn}`,
-  ].filter(Boolean);
+  ];
 }
 
 // Returns the row, with an `update` method. A button acts on the ad as the row last showed it.
 export function adRow(id, actions) {
   let ad, placement;
   let doing = null;
+  const describeMinimumShare = minimumShareWatch();
   const [swatch, state, terms, plainBid] = ["swatch", "state", "terms muted", "reading"].map(
     (className) => span(className),
   );
@@ -108,7 +98,8 @@ export function adRow(id, actions) {
     row.dataset.state = ad.state;
     swatch.style.background = looks.has(id) ? looks.of(id).background : "";
     setText(state, ad.state);
-    setText(terms, describeTerms(ad, placement).join(" · "));
+    const notes = [...describeTerms(ad), describeMinimumShare(ad, placement)];
+    setText(terms, notes.filter(Boolean).join(" · "));
     setText(plainBid, typedNumber(ad.bid) || NONE);
     showButtons();
   }

@@ -15,6 +15,9 @@ export function axis(options) {
   };
 }
 
+// The room that an axis's longest label needs, in pixels.
+export const roomFor = (labels) => 18 + 7.5 * Math.max(3, ...labels.map(({ length }) => length));
+
 // Returns a function that draws `series` (styles) and `data` in `box`, afresh each time.
 // `labels` gives [{text, x, y}], most important first.
 export function chart(box) {

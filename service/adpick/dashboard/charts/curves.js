@@ -2,7 +2,7 @@
 
 import { shorten } from "../text/format.js";
 import { find, setText } from "../widgets/dom.js";
-import { axis, chart } from "./chart.js";
+import { axis, chart, roomFor } from "./chart.js";
 
 const HOW_TO_READ = "Narrower is surer. Heights are compressed to keep wide curves visible.";
 
@@ -31,15 +31,16 @@ export function curveChart() {
       const { colour, wash, dash } = looks.of(id);
       return { stroke: colour, fill: wash, dash, width: 2, spanGaps: true, pxAlign: 0 };
     });
+    const room = roomFor([model.tick(Number(high.toPrecision(3)))]);
     draw(
       {
-        padding: [4, 20, 0, 20],
+        padding: [4, room / 2, 0, room / 2],
         scales: {
           x: { time: false, range: [low - margin, high + margin] },
           y: { range: [0, 1.1 * tallest] },
         },
         axes: [
-          axis({ size: 26, space: 70, values: (_, ticks) => ticks.map(model.tick) }),
+          axis({ size: 26, space: Math.max(70, room), values: (_, ticks) => ticks.map(model.tick) }),
           { show: false },
         ],
         series,

@@ -2,7 +2,7 @@
 
 import { MODELS } from "../text/format.js";
 import { element, find, span } from "../widgets/dom.js";
-import { axis, chart } from "./chart.js";
+import { axis, chart, roomFor } from "./chart.js";
 import { themeColour } from "./looks.js";
 
 const FEWEST_STEPS = 12;
@@ -129,9 +129,10 @@ export function historyCharts(onHover) {
       if (plot.cursor.left >= 0) onHover(steps[step] ?? null);
     };
     const plot = (draw, { series, columns, range, tick }) => {
+      const size = (_, labels) => roomFor(labels ?? []);
       const axes = [
         axis({ size: 42, space: 64, values: TIME_FORMATS, grid: { show: false } }),
-        axis({ size: 52, space: 36, values: (_, ticks) => ticks.map(tick) }),
+        axis({ size, space: 36, values: (_, ticks) => ticks.map(tick) }),
       ];
       const scales = { x: { range: [times[0], times.at(-1)] }, y: { range } };
       draw({ axes, scales, series, padding: [10, 30, 0, 0], onCursor }, [times, ...columns]);

@@ -1,14 +1,18 @@
 // Calls the service. Addresses are relative, so the page works under a proxy's prefix.
 
+import { inPlainWords } from "../text/refusals.js";
+
 const KEY = "adpick-admin-key";
-const TIMEOUT_MS = 60_000;
+// A call is given up when nothing has arrived for this long.
+const SILENCE_MS = 60_000;
 const PLACEMENT_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 
-// `status` is 0 when no answer came. `field` names the part of the request that was at fault.
+// `status` is 0 when no whole answer came. `path` leads to the part of the request that was at
+// fault, and `detail` is what the service said.
 export class Refusal extends Error {
-  constructor(status, message, field = null) {
+  constructor(status, message, { path, detail } = {}) {
     super(message);
-    Object.assign(this, { status, field });
+    Object.assign(this, { status, path, detail, isUncertain: status === 0 || status >= 500 });
   }
 }
 
@@ -31,36 +35,61 @@ export function placementPath(name) {
 export const read = (name, part, parameters = []) =>
   call("GET", `${placementPath(name)}/${part}?${new URLSearchParams(parameters)}`);
 
-// Ids go in the body, which no proxy rewrites. A stale page must not bring back what was deleted.
-export const update = (name, changes) =>
-  call("PUT", `${placementPath(name)}?create=false`, changes);
+// Ids go in the body, which no proxy rewrites. A stale page must not bring back what was deleted,
+// so ads and campaigns are created only where that is the point.
+export const update = (name, changes, creates = false) =>
+  call("PUT", `${placementPath(name)}?create=${creates ? "ads" : "false"}`, changes);
 
 export async function call(method, path, body) {
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
-  return send(path, { method, body: body && JSON.stringify(body), signal }, "json");
+  const text = await (await send(path, { method, body: body && JSON.stringify(body) })).text();
+  return text && parse(text);
 }
 
 // A plain link could not carry the key.
-export const download = (path) => send(path, {}, "blob");
+export const download = (path) => send(path, {});
 
-async function send(path, options, form) {
+function parse(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Refusal(0, "Something other than the service answered.");
+  }
+}
+
+// Returns the body as a blob.
+async function send(path, options) {
   // A header holds bytes, and the service compares keys as UTF-8.
   const keyBytes = String.fromCharCode(...new TextEncoder().encode(key.get() ?? ""));
   const headers = keyBytes ? { Authorization: `Bearer ${keyBytes}` } : {};
-  let response;
-  try {
-    response = await fetch(path, { ...options, headers });
-    key.readOnly = response.headers.get("Adpick-Access") === "read";
-    if (response.ok) return await response[form]();
-  } catch {
-    throw new Refusal(0, "The service is unreachable.");
+  const aborter = new AbortController();
+  const parts = [];
+  let response, timer;
+  function wait() {
+    clearTimeout(timer);
+    timer = setTimeout(() => aborter.abort(), SILENCE_MS);
   }
-  throw refusalOf(response.status, await response.json().catch(() => null));
+  function write(part) {
+    parts.push(part);
+    wait();
+  }
+  try {
+    wait();
+    response = await fetch(path, { ...options, headers, signal: aborter.signal });
+    await response.body?.pipeTo(new WritableStream({ write }));
+  } catch {
+    const fault = aborter.signal.aborted ? "has stopped answering" : "is unreachable";
+    throw new Refusal(0, `The service ${fault}.`);
+  } finally {
+    clearTimeout(timer);
+  }
+  if (!response.ok) throw await refusalOf(response.status, new Response(new Blob(parts)));
+  key.readOnly = response.headers.get("Adpick-Access") === "read";
+  return new Blob(parts);
 }
 
-function refusalOf(status, reply) {
+async function refusalOf(status, body) {
+  const reply = await body.json().catch(() => null);
   if (!reply?.detail) return new Refusal(status, `The service could not answer (HTTP ${status}).`);
-  const first = Array.isArray(reply.detail) ? reply.detail[0] : { msg: String(reply.detail) };
-  const cause = first.msg.replace(/^Value error, /, "");
-  return new Refusal(status, `${cause[0].toUpperCase()}${cause.slice(1)}.`, first.loc?.at(-1));
+  const { msg, loc } = Array.isArray(reply.detail) ? reply.detail[0] : { msg: `${reply.detail}` };
+  return new Refusal(status, inPlainWords(status, msg), { path: loc, detail: msg });
 }

@@ -1,16 +1,20 @@
 // Keeps figures fresh without taking much from the ad server.
 
 const SHORTEST_REST_MS = 1000;
+const LONGEST_REST_MS = 30_000;
 // Resting this many times as long as a poll took keeps polling under 2% of the time.
 const REST_FACTOR = 50;
 const RETRY_MS = 3000;
+// A poll is overdue after this and twice the time of the last, but no later than the second.
 const OVERDUE_MS = 5000;
+const LONGEST_WAIT_MS = 15_000;
 // What is fetched only now and then rests longer.
 const OCCASIONAL_REST_MS = 10_000;
 const OCCASIONAL_REST_FACTOR = 200;
 const LONGEST_OCCASIONAL_REST_MS = 120_000;
 
-export const restAfter = (tookMs) => Math.max(SHORTEST_REST_MS, REST_FACTOR * tookMs);
+const restAfter = (tookMs) =>
+  Math.min(Math.max(SHORTEST_REST_MS, REST_FACTOR * tookMs), LONGEST_REST_MS);
 
 // `load` fetches and `show` draws. `fail` returns whether to try again.
 export function startPolling({ load, show, fail, overdue }) {
@@ -26,14 +30,14 @@ export function startPolling({ load, show, fail, overdue }) {
     running = true;
     wantedAgain = false;
     const started = performance.now();
-    const watchdog = setTimeout(overdue, OVERDUE_MS + 2 * tookMs);
+    const watchdog = setTimeout(overdue, Math.min(OVERDUE_MS + 2 * tookMs, LONGEST_WAIT_MS));
     let rest = null;
     try {
       const figures = await load();
       // If a refresh was asked for meanwhile, these figures are out of date and are not shown.
       if (!wantedAgain) show(figures);
       const now = performance.now() - started;
-      // One slow answer, as after an outage, must not leave the page still for minutes.
+      // One slow answer, as after an outage, does not slow the page.
       rest = restAfter(Math.min(now, 2 * tookMs + 400));
       tookMs = now;
     } catch (error) {

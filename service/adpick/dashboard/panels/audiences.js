@@ -1,9 +1,10 @@
 // Which attributes of the context matter, and which ad leads for each of their values.
 
-import { MODELS, NONE, share } from "../text/format.js";
+import { count, MODELS, NONE, share } from "../text/format.js";
 import { element, find, setCells, setText, showRows, span } from "../widgets/dom.js";
 
 const VALUES_AT_FIRST = 5;
+const NEARLY_ALL = 0.995;
 // An attribute's importance is a spread in log odds: 0.1 is about 10% of a small click rate.
 const VERDICTS = [
   [0.5, "matters a lot"],
@@ -19,6 +20,16 @@ function describeImportance({ importance, rough, values }) {
   if (rough) return "too early to tell";
   const [, verdict] = VERDICTS.find(([least]) => importance >= least);
   return `${verdict} · ×${Math.exp(importance).toFixed(2)}`;
+}
+
+function describeScope({ values, sent, distinct }) {
+  const listed = values.filter(({ value }) => value !== null).length;
+  return [
+    listed && sent < NEARLY_ALL && `Sent with ${share(sent)} of the traffic.`,
+    listed < distinct && `Only the commonest ${listed} of ${count(distinct)} values are listed.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function createAttribute({ name }) {
@@ -40,7 +51,8 @@ function createValue({ value }) {
 }
 
 function updateAttribute(card, attribute, looks) {
-  const { rough, values } = attribute;
+  const { rough, values, sent } = attribute;
+  setText(card.querySelector(".scope"), describeScope(attribute));
   setText(card.querySelector(".verdict"), describeImportance(attribute));
   card.querySelector("table").hidden = !values.length;
   card.querySelector("button").hidden = values.length <= VALUES_AT_FIRST;
@@ -51,7 +63,7 @@ function updateAttribute(card, attribute, looks) {
       const [leader] = rough ? [] : value.leaders;
       const [swatch, id] = row.querySelector(".name").children;
       row.classList.toggle("further", values.indexOf(value) >= VALUES_AT_FIRST);
-      setCells(row, 1, [share(value.share)]);
+      setCells(row, 1, [share(value.share * sent)]);
       swatch.style.background = leader ? looks.of(leader.ad).background : "";
       setText(id, leader?.ad ?? NONE);
       setCells(row, 3, [MODELS.bernoulli.rate(leader?.rate ?? null)]);

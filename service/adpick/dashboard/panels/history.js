@@ -12,7 +12,10 @@ function describe(period, { ads, resolution }, model, looks) {
     .filter((ad) => ad.selections && (looks.picked === null || looks.picked === ad.id))
     .sort((a, b) => b.selections - a.selections)
     .slice(0, ADS_IN_READOUT);
-  const all = `${moment(period.start, resolution)}: ${counted(period.selections, "selection")} at ${model.rate(period.rate)}`;
+  const traffic = period.selections
+    ? `${counted(period.selections, "selection")} at ${model.rate(period.rate)}`
+    : `${model.reward(period.reward)} in ${model.rewardNoun} for earlier selections`;
+  const all = `${moment(period.start, resolution)}: ${traffic}`;
   const each = named.map(
     (ad) => `${inSentence(ad.id)} had ${share(ad.share)} at ${model.rate(ad.rate)}`,
   );
@@ -20,7 +23,7 @@ function describe(period, { ads, resolution }, model, looks) {
 }
 
 function showTable({ ads, periods, resolution }, model) {
-  const titles = ["Period from", "Selections", model.rateName, ...ads];
+  const titles = ["Period from", "Selections", model.rewardName, model.rateName, ...ads];
   find("#periods thead tr").replaceChildren(
     ...titles.map((title) => element("th", { scope: "col", className: "id" }, title)),
   );
@@ -30,6 +33,7 @@ function showTable({ ads, periods, resolution }, model) {
     update: (row, period) =>
       setCells(row, 1, [
         count(period.selections),
+        model.reward(period.reward),
         model.rate(period.rate),
         ...period.ads.map((ad) =>
           ad?.selections ? `${share(ad.share)} at ${model.rate(ad.rate)}` : NONE,

@@ -1,41 +1,73 @@
 // The measured lift over even rotation.
 
-import { counted, NONE, signedPercent, typedPercent } from "../text/format.js";
+import { read } from "../data/api.js";
+import { addDays, counted, days, NONE, signedPercent, typedPercent } from "../text/format.js";
 import { find, setText } from "../widgets/dom.js";
 import { setTile } from "./tiles.js";
 
-// With prices the policy aims at revenue, and may rightly give up clicks for it.
-function measures(reply, model) {
-  const reward = { name: model.rewardNoun, lift: reply.lift, interval: reply.interval };
-  const revenue = { name: "revenue", lift: reply.revenue_lift, interval: reply.revenue_interval };
-  return reply.policy.revenue || reply.holdout.revenue ? [revenue, reward] : [reward];
+// An interval within this of zero shows that the two groups do about equally well.
+const NEGLIGIBLE = 0.05;
+
+// `dates` is a list of [name, value]. A reward by ad spoils its own day, but not those after it.
+export async function readLift(name, dates = []) {
+  const reply = await read(name, "lift", dates);
+  const { last_day_by_ad: spoilt, last_day: last } = reply;
+  if (!spoilt || spoilt === last) return reply;
+  return readLift(name, [["from", addDays(spoilt, 1)], ...dates.filter(([end]) => end === "to")]);
+}
+
+// What the policy aims at comes first, since it may rightly give up clicks for that.
+function measures(reply, { model }) {
+  const measure = (name, prefix) => ({
+    name,
+    lift: reply[`${prefix}lift`],
+    interval: reply[`${prefix}interval`],
+    reason: reply.reasons[`${prefix}lift`],
+  });
+  const has = (total) => reply.policy[total] || reply.holdout[total];
+  return [has("revenue") && measure("revenue", "revenue_"), measure(model.rewardNoun, "")].filter(
+    Boolean,
+  );
 }
 
 function describeInterval([low, high]) {
-  const verdict = low > 0 || high < 0 ? "" : ": too early to call";
+  const isLevel = Math.max(-low, high) <= NEGLIGIBLE;
+  const verdict = isLevel ? ": about the same" : low > 0 || high < 0 ? "" : ": too early to call";
   return `95% interval ${signedPercent(low)} to ${signedPercent(high)}${verdict}`;
 }
 
-// Returns a title, a figure, and the sentences that go with it.
-export function describeLift(reply, model) {
-  const [first, second] = measures(reply, model);
-  const title = `Lift in ${first.name} over even rotation`;
-  const sentences = [first.lift === null ? reply.reason : `${describeInterval(first.interval)}.`];
-  if (second && second.lift !== null) {
-    const figure = signedPercent(second.lift);
-    sentences.push(`In ${second.name}: ${figure}, ${describeInterval(second.interval)}.`);
-  }
-  return [title, first.lift === null ? NONE : signedPercent(first.lift), sentences.join(" ")];
+function describeLack({ name, reason }, { last_day_by_ad: spoilt }) {
+  if (spoilt) return "Some rewards came without a decision id, so only later days can be measured.";
+  return name === "clicks" ? reason.replace("reward is", "clicks are").replace("reward", name) : reason;
 }
 
-export const wasMeasured = ({ policy, holdout }) => policy.selections + holdout.selections > 0;
+// Returns a title, a figure, and the sentences that go with it.
+export function describeLift(reply, placement) {
+  const all = measures(reply, placement);
+  const [first = all[0], second] = all.filter(({ lift }) => lift !== null);
+  const sentences = [
+    first.lift !== null && `${describeInterval(first.interval)}.`,
+    all[0].lift === null && describeLack(all[0], reply),
+    second && `In ${second.name}: ${signedPercent(second.lift)}, ${describeInterval(second.interval)}.`,
+  ];
+  return [
+    `Lift in ${first.name} over even rotation, ${days(reply.first_day, reply.last_day)}`,
+    first.lift === null ? NONE : signedPercent(first.lift),
+    sentences.filter(Boolean).join(" "),
+  ];
+}
+
+export const selectionsOf = ({ policy, holdout }) => policy.selections + holdout.selections;
 
 // `answer` is { reply } or { error }, or null before the first.
-export function showLift(answer, { model, holdout }) {
+export function showLift(answer, placement) {
+  const { holdout, was_reset, totals } = placement;
   const reply = answer?.reply;
   let texts = ["Lift over even rotation", NONE, answer?.error?.message ?? ""];
-  if (reply && wasMeasured(reply)) texts = describeLift(reply, model);
-  else if (reply && holdout) texts[2] = "Waiting for traffic.";
+  if (reply && selectionsOf(reply)) {
+    texts = describeLift(reply, placement);
+    if (was_reset && selectionsOf(reply) > totals.selections) texts[2] += " A reset keeps it.";
+  } else if (reply && holdout) texts[2] = "Waiting for traffic.";
   else if (reply) texts[2] = "Not measured. It takes a holdout: a few requests served by rotation.";
   setTile("lift", ...texts);
 

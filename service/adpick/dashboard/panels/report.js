@@ -1,14 +1,13 @@
 // The daily report for a range of dates. It is fetched only when it is asked for.
 
 import { download, placementPath, read } from "../data/api.js";
-import { count, counted, dateIn, money } from "../text/format.js";
+import { addDays, count, counted, days, money } from "../text/format.js";
 import { element, find, rowHeader, setCells, setEnabled, setText } from "../widgets/dom.js";
 import { offsetOf, pager } from "../widgets/pager.js";
-import { describeLift, wasMeasured } from "./lift.js";
+import { describeLift, readLift, selectionsOf } from "./lift.js";
 
 const PAGE_SIZE = 25;
 const USUAL_DAYS = 7;
-const DAY_MS = 86_400_000;
 // A browser needs a moment to start saving a file.
 const FILE_KEPT_MS = 60_000;
 
@@ -47,17 +46,19 @@ export function reportPanel(name) {
     setText("#report-reward", placement.model.rewardName);
     find("#report tbody").replaceChildren(...rows.map((row) => createRow(row, placement.model)));
     find("#report .scrolls").hidden = !rows.length;
-    showPager(page, matching, "No traffic on these days.");
+    const { from: first = "", to: last = "9" } = Object.fromEntries(dates);
+    const oldest = addDays(placement.today, 1 - placement.report_days);
+    const lost = first < oldest ? `Days before ${days(oldest)} are no longer kept.` : "";
+    setText("#report-lost", lost);
+    const quiet = `No traffic on ${lost ? "the days that are kept" : "these days"}.`;
+    showPager(page, matching, last < oldest ? "" : quiet);
   }
 
   async function showReport(wanted) {
     dates = wanted;
-    const [lift] = await Promise.all([read(name, "lift", dates), showPage(1)]);
-    const [title, figure, detail] = describeLift(lift, placement.model);
-    setText(
-      "#report-lift",
-      wasMeasured(lift) ? `${title} on these days: ${figure}. ${detail}` : "",
-    );
+    const [lift] = await Promise.all([readLift(name, dates), showPage(1)]);
+    const [title, figure, detail] = selectionsOf(lift) ? describeLift(lift, placement) : [];
+    setText("#report-lift", title ? `${title}: ${figure}. ${detail}` : "");
     find("#report-rows").hidden = false;
   }
 
@@ -83,17 +84,17 @@ export function reportPanel(name) {
 
   return function take(latest) {
     if (!placement) {
-      to.valueAsNumber = dateIn(latest.timezone, latest.history.now);
-      from.valueAsNumber = to.valueAsNumber - (USUAL_DAYS - 1) * DAY_MS;
+      to.value = latest.today;
+      from.value = addDays(latest.today, 1 - Math.min(USUAL_DAYS, latest.report_days));
     }
     placement = latest;
-    const { report_days: days, timezone } = placement;
-    form.hidden = !days;
+    const { report_days: kept, timezone } = placement;
+    form.hidden = !kept;
     setText(
       "#report-span",
-      days
-        ? `Exact figures for each ad and day, in ${timezone}. They are kept for ${counted(days, "day")}.`
-        : "Reports are off, since report_days is 0.",
+      kept
+        ? `Exact figures for each ad and day, in ${timezone}. They are kept for ${counted(kept, "day")}.`
+        : "Reports are turned off.",
     );
   };
 }

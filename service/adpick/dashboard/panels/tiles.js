@@ -3,28 +3,29 @@
 import { chance, count, counted, inSentence, moment, NONE } from "../text/format.js";
 import { find, setText } from "../widgets/dom.js";
 
-const FEWEST_SUCCESSES = 5;
 const LONGEST_HEADLINE = 24;
 
 export function setTile(name, ...texts) {
   texts.forEach((text, at) => setText(find(`#tile-${name}`).children[at], text));
 }
 
-function describeLeader({ leaders, totals, hasEstimates, context, ranks_by_bid }) {
+function describeLeader({ favourite, leaders, totals, hasEstimates, context, ranks_by_bid }) {
   const best = leaders.reduce((a, b) => (b.probability_best > a.probability_best ? b : a));
   if (best.probability_best === 0) return [NONE, "No ad is serving"];
   if (totals.selections === 0) return [NONE, "No selections yet"];
   if (!hasEstimates) return [NONE, "Nothing has been earned yet"];
-  const odds = `${chance(best.probability_best)} chance`;
-  // An ad that has hardly been tried owes its chance to the prior, not to anything it did.
-  if (best.successes < FEWEST_SUCCESSES) {
+  if (!favourite) {
+    const odds = `${chance(best.probability_best)} chance`;
     const evidence = counted(best.selections, "selection");
     return ["Too early", `${inSentence(best.id)} has ${odds} after ${evidence}`];
   }
-  const audiences = context.length ? " over all audiences" : "";
-  const caveat = best.probability_best < 0.5 ? ": no clear winner" : "";
+  const scope = [
+    context.length && " over all audiences",
+    favourite.untried && `, leaving out ${counted(favourite.untried, "hardly tried ad")}`,
+    favourite.chance < 0.5 && ": no clear winner",
+  ].filter(Boolean);
   const bids = ranks_by_bid ? "Bids in requests are not counted." : "Bids are not counted.";
-  return [best.id, `${odds}${audiences}${caveat}. ${bids}`];
+  return [favourite.id, `${chance(favourite.chance)} chance${scope.join("")}. ${bids}`];
 }
 
 export function showTiles(placement) {

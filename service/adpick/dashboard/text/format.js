@@ -6,8 +6,13 @@ const plain = formatter(threeDigits);
 const cents = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 2 });
 const scientific = formatter({ ...threeDigits, notation: "scientific" });
 const ratePercent = formatter({ ...threeDigits, style: "percent" });
+const tinyPercent = formatter({ maximumSignificantDigits: 2, style: "percent" });
 const sharePercent = formatter({ style: "percent", minimumFractionDigits: 1 });
 const tickPercent = formatter({ style: "percent", maximumSignificantDigits: 7 });
+
+// Smaller rates would take more room than they are worth.
+const SMALLEST_RATE = 1e-6;
+const DAY_MS = 86_400_000;
 
 export const NONE = "–";
 export const count = formatter({ maximumFractionDigits: 0, signDisplay: "negative" });
@@ -16,7 +21,7 @@ export const signedPercent = formatter({ style: "percent", signDisplay: "always"
 
 // For a field, and for what an operator has set: every digit, and no separators.
 const inFull = formatter({ maximumSignificantDigits: 15, useGrouping: false });
-export const typedNumber = (number) => (number === null ? "" : inFull(number));
+export const typedNumber = (number) => (number == null ? "" : inFull(number));
 export const typedPercent = (fraction) => (fraction === null ? "" : inFull(100 * fraction));
 
 // Amounts are often prices, so they keep their cents, and small ones keep three digits.
@@ -42,6 +47,12 @@ export function share(fraction) {
 // A chance is worked out numerically, so even an exact 0 or 1 only means very near.
 export const chance = (fraction) => share(Math.min(Math.max(fraction, 1e-9), 1 - 1e-9));
 
+function clickRate(rate) {
+  if (rate === 0) return "0%";
+  if (rate < SMALLEST_RATE) return `<${tickPercent(SMALLEST_RATE)}`;
+  return (rate < 100 * SMALLEST_RATE ? tinyPercent : ratePercent)(rate);
+}
+
 // The words and number formats of each reward model.
 export const MODELS = {
   bernoulli: {
@@ -49,7 +60,7 @@ export const MODELS = {
     shortRateName: "rate",
     rewardName: "Clicks",
     rewardNoun: "clicks",
-    rate: (rate) => (rate === null ? NONE : rate ? ratePercent(rate) : "0%"),
+    rate: (rate) => (rate === null ? NONE : clickRate(rate)),
     reward: count,
     tick: tickPercent,
   },
@@ -83,13 +94,19 @@ export const inSentence = (id) => `\u2068${id}\u2069`;
 
 export const clock = (date) => date.toLocaleTimeString([], { hourCycle: "h23" });
 
-// The date in a time zone, as the milliseconds of its midnight in UTC.
+// Dates are passed around as text, such as 2027-03-01.
+const asDate = (milliseconds) => new Date(milliseconds).toISOString().slice(0, 10);
+export const addDays = (date, number) => asDate(Date.parse(date) + number * DAY_MS);
+
+const dayFormat = new Intl.DateTimeFormat([], { dateStyle: "medium", timeZone: "UTC" });
+export const days = (first, last = first) => dayFormat.formatRange(new Date(first), new Date(last));
+
 export function dateIn(timeZone, seconds) {
   try {
     const inDigits = { year: "numeric", month: "numeric", day: "numeric", timeZone };
     const date = new Date(seconds * 1000).toLocaleDateString("en-US", inDigits);
     const [month, day, year] = date.split("/");
-    return Date.UTC(year, month - 1, day);
+    return asDate(Date.UTC(year, month - 1, day));
   } catch (error) {
     if (timeZone === "UTC") throw error;
     // The zone is newer than this browser, or is a placeholder such as Factory.

@@ -8,7 +8,7 @@ import { element, find, rowHeader, setCells, showRows } from "../widgets/dom.js"
 import { lastPage, offsetOf, pageFromAddress, pager } from "../widgets/pager.js";
 
 const PAGE_SIZE = 50;
-const FIRST_PLACEMENT = { name: "home", total: 0, totals: { selections: 0 } };
+const byProgress = (a, b) => b.totals.selections - a.totals.selections || b.total - a.total;
 
 function createRow({ name }) {
   const link = element("a", { href: placementAddress(name), className: "id" }, name);
@@ -56,8 +56,8 @@ export function listView(refresh) {
       showRows(root.querySelector("tbody"), placements, rows);
       showPager(page, total, "");
       finder.hidden = total <= PAGE_SIZE;
-      const first = placements.find(({ name }) => name === FIRST_PLACEMENT.name);
-      showGettingStarted(finder.hidden && placements.every(isNew), first ?? FIRST_PLACEMENT);
+      const [furthest] = placements.toSorted(byProgress);
+      showGettingStarted(finder.hidden && placements.every(isNew), furthest);
     },
   };
 }

@@ -1,5 +1,8 @@
 // One placement's page. The overview brings most figures; the lift and audiences come less often.
 
+import { adActions } from "../actions/ads.js";
+import { changesTo } from "../actions/changes.js";
+import { placementActions } from "../actions/placement.js";
 import { adTable } from "../ads/table.js";
 import { curveChart } from "../charts/curves.js";
 import { Looks, onThemeChange } from "../charts/looks.js";
@@ -10,13 +13,12 @@ import { showAudiences } from "../panels/audiences.js";
 import { showBars } from "../panels/bars.js";
 import { isNew, showGettingStarted } from "../panels/getting-started.js";
 import { historyPanel } from "../panels/history.js";
-import { showLift } from "../panels/lift.js";
+import { readLift, showLift } from "../panels/lift.js";
 import { reportPanel } from "../panels/report.js";
 import { showSlots } from "../panels/slots.js";
 import { showTiles } from "../panels/tiles.js";
-import { counted, MODELS } from "../text/format.js";
+import { counted, dateIn, MODELS } from "../text/format.js";
 import { find, keepingStill, setText } from "../widgets/dom.js";
-import { actionsOn } from "./actions.js";
 
 function describeSettings({ total, policy, reward_model, unanswered, default_bid }) {
   return [
@@ -35,6 +37,7 @@ function interpret(overview) {
   return {
     ...overview,
     model,
+    today: dateIn(overview.timezone, overview.history.now),
     ranking: ranks_by_bid ? `${model.shortRateName} × bid` : model.rateName.toLowerCase(),
     // A model that learns its scale from the rewards has none until one is not zero.
     hasEstimates: model === MODELS.bernoulli || noise_sd !== null || totals.successes > 0,
@@ -43,10 +46,11 @@ function interpret(overview) {
 
 export function placementView(name, refresh) {
   const looks = new Looks();
-  const actions = actionsOn(name, refresh);
-  const table = adTable(actions, refresh);
+  const changes = changesTo(name, refresh);
+  const actions = placementActions(changes);
+  const table = adTable(adActions(changes), refresh);
   const [showCurves, showHistory, showReport] = [curveChart(), historyPanel(), reportPanel(name)];
-  const lift = occasional(() => read(name, "lift"), drawOccasional);
+  const lift = occasional(() => readLift(name), drawOccasional);
   const audiences = occasional(() => read(name, "context"), drawOccasional);
   const resolution = find("#resolution");
   let latest = null;

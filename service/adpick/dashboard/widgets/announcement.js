@@ -6,6 +6,8 @@ const bar = find("#outcome");
 const [message, offered, dismiss] = bar.children;
 // What had the focus before the bar took it.
 let origin = null;
+// Whether the next Tab leads to the offer.
+let isNext = false;
 
 function leave() {
   if (bar.contains(document.activeElement)) origin?.focus({ preventScroll: true });
@@ -16,6 +18,21 @@ bar.addEventListener("focusin", ({ relatedTarget }) => {
 });
 dismiss.addEventListener("click", () => announce(""));
 
+// The bar comes last in the page, but the keyboard finds it right after what it is about.
+addEventListener("keydown", (event) => {
+  if (event.key !== "Tab" || find("#dialog").open) return;
+  const edge = event.shiftKey ? offered : dismiss;
+  if (isNext && !event.shiftKey) {
+    event.preventDefault();
+    offered.focus();
+  } else if (event.target === edge && origin?.isConnected) {
+    if (event.shiftKey) event.preventDefault();
+    leave();
+  }
+  isNext = false;
+});
+addEventListener("pointerdown", () => (isNext = false));
+
 // `offer` is { verb, doing, act }. Its `act` ends by announcing its own outcome.
 export function announce(text, offer = null) {
   leave();
@@ -23,6 +40,7 @@ export function announce(text, offer = null) {
   setText(message, text);
   dismiss.hidden = !text;
   offered.hidden = !offer;
+  isNext = Boolean(offer);
   if (!offer) return;
   setText(offered, offer.verb);
   setEnabled(offered, true);

@@ -6,70 +6,100 @@ import { element, find, setEnabled, setText } from "./dom.js";
 
 const dialog = find("#dialog");
 const form = dialog.querySelector("form");
-const { cancel, confirm } = form.elements;
+const { cancel, confirm, other } = form.elements;
 const complaint = form.querySelector(".error");
+const controlOf = ({ name }) => find(`#field-${name}`);
 let working = false;
 
 cancel.addEventListener("click", () => dialog.close());
 // A request that has been sent cannot be cancelled, so the dialog stays open until it is answered.
 dialog.addEventListener("cancel", (event) => working && event.preventDefault());
 dialog.addEventListener("close", () => working && dialog.showModal());
+form.addEventListener("input", ({ target }) => (target.dataset.edited = "yes"));
+form.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) confirm.click();
+});
 
-export function describeFailure({ status, message }) {
-  const uncertain = status === 0 || status >= 500;
-  return uncertain ? `${message} The change may have been made all the same.` : message;
+export function describeFailure({ isUncertain, message }) {
+  return isUncertain ? `${message} The change may have been made all the same.` : message;
 }
 
 function setWorking(now, label) {
   working = now;
   setText(confirm, label);
-  for (const button of [cancel, confirm]) setEnabled(button, !now);
-  for (const input of form.querySelectorAll("input")) input.readOnly = now;
+  for (const button of [cancel, confirm, other]) setEnabled(button, !now);
+  for (const input of form.querySelectorAll("input, textarea")) input.readOnly = now;
 }
 
-function createField({
-  name,
-  label,
-  text,
-  suggested = text,
-  placeholder = "",
-  inputMode = "text",
-}) {
-  const input = element("input", { name, value: suggested, placeholder, inputMode });
-  return element("label", {}, label, input);
+// With `choices` (labels by value) it is a menu, and with `rows` it takes several lines.
+function createControl({ choices, rows, type = "text", placeholder = "", inputMode = "text" }) {
+  if (choices) return element("select", {}, ...choices.map(([value, text]) => new Option(text, value)));
+  const typing = { placeholder, inputMode, spellcheck: false, autocapitalize: "off" };
+  return rows ? element("textarea", { ...typing, rows }) : element("input", { ...typing, type });
 }
 
-// Only what was edited is sent, so that someone else's change to another field stays.
-function readChanges(fields) {
-  const changes = {};
-  for (const { name, text, parse = String } of fields) {
-    const typed = form.elements[name].value.trim();
+// `preview` says what the field's parsed value would do, in place of the `hint`.
+function createField(field) {
+  const { name, label, text, suggested = text, hint = "", preview, wide = field.rows } = field;
+  const control = Object.assign(createControl(field), { id: `field-${name}`, value: suggested });
+  const note = element("small", { id: `note-${name}`, className: "muted" }, hint);
+  control.setAttribute("aria-describedby", note.id);
+  control.oninput = () => {
     try {
-      if (typed !== text) changes[name] = typed ? parse(typed) : null;
+      if (preview) setText(note, control.value.trim() ? preview(valueOf(field)) : hint);
     } catch (mistake) {
-      throw Object.assign(mistake, { field: name });
+      setText(note, mistake.message);
     }
+  };
+  const caption = element("label", { htmlFor: control.id }, label);
+  return element("div", { className: wide ? "field wide" : "field" }, caption, control, note);
+}
+
+function valueOf(field) {
+  const { name, rows, parse = String, ifEmpty = null, isNeeded } = field;
+  const typed = controlOf(field).value;
+  try {
+    if (typed.trim()) return parse(rows ? typed : typed.trim());
+    if (isNeeded) throw new Mistake("This is needed.");
+    return ifEmpty;
+  } catch (mistake) {
+    throw Object.assign(mistake, { path: [name] });
   }
-  return changes;
+}
+
+// Only what was edited is sent, so that someone else's change to another field stays. Typing the
+// old text again is an edit, since the stored value may no longer be that.
+function readChanges(fields) {
+  const isEdited = (field) => {
+    const { value, dataset } = controlOf(field);
+    return dataset.edited || value !== field.text || (field.isNeeded && !value);
+  };
+  return Object.fromEntries(fields.filter(isEdited).map((field) => [field.name, valueOf(field)]));
 }
 
 function complain(error, fields) {
   if (!(error instanceof Refusal || error instanceof Mistake)) reportError(error);
-  const named = fields.find(({ name }) => name === error.field);
+  const named = fields.findLast(({ name }) => error.path?.includes(name));
   setText(complaint, (named ? `${named.label}: ` : "") + describeFailure(error));
-  const field = named ?? fields.find(({ name }) => error.message.includes(name)) ?? fields[0];
-  if (!field) return;
-  form.elements[field.name].focus();
-  form.elements[field.name].select();
+  const field = named ?? fields.findLast(({ name }) => error.detail?.includes(name)) ?? fields[0];
+  if (field) focusOn(field);
+  complaint.scrollIntoView({ block: "nearest" });
 }
 
-// A field is { name, label, text, parse }. `act` gets the changed ones, with null for empty.
-export function ask({ title, text, verb, doing, style = "primary", fields = [], act }) {
+function focusOn(field) {
+  controlOf(field).focus();
+  if (!field.rows && !field.choices) controlOf(field).select();
+}
+
+// A field is { name, label, text, parse }. `act` gets the edited ones, with `ifEmpty` or null for
+// an empty one. `instead` is { verb, ask }: a button that leads to another question.
+export function ask({ title, text, verb, doing, style = "primary", fields = [], instead, act }) {
   setText("#dialog-title", title);
   setText("#dialog-text", text);
   setText(complaint, "");
   find("#dialog-fields").replaceChildren(...fields.map(createField));
   confirm.className = style;
+  Object.assign(other, { hidden: !instead, textContent: instead?.verb, onclick: instead?.ask });
   setWorking(false, verb);
   form.onsubmit = async (event) => {
     event.preventDefault();
@@ -85,6 +115,7 @@ export function ask({ title, text, verb, doing, style = "primary", fields = [], 
     }
     setWorking(false, verb);
   };
-  dialog.showModal();
-  form.querySelector("input")?.select();
+  if (!dialog.open) dialog.showModal();
+  if (fields.length) focusOn(fields[0]);
+  else cancel.focus();
 }

@@ -1,5 +1,7 @@
 // Builds elements. Text always goes in as text, so an ad id can never become markup.
 
+const STILL_PIXELS = 4;
+
 export const find = (selector) => document.querySelector(selector);
 
 export function element(tag, properties = {}, ...children) {
@@ -57,12 +59,25 @@ export function guardClicks() {
   // The first click of a double click may have put another button under the pointer.
   const changing = ":is(dialog, #outcome, tbody) button";
   stopEvents("click", ({ detail, target }) => detail > 1 && target.closest(changing));
+  // So may a later click, unless the reader has done something to aim it.
+  let last = null;
+  for (const type of ["wheel", "keydown", "touchmove"])
+    addEventListener(type, () => (last = null), { passive: true });
+  addEventListener("pointermove", ({ x, y }) => {
+    if (last && Math.hypot(x - last.x, y - last.y) > STILL_PIXELS) last = null;
+  });
+  stopEvents("click", ({ detail, target, x, y }) => {
+    const button = target.closest("button");
+    const isStill = detail && last && Math.hypot(x - last.x, y - last.y) <= STILL_PIXELS;
+    if (isStill && button !== last.button && button?.matches("tbody button")) return true;
+    last = { button, x, y };
+  });
   stopEvents("keydown", ({ repeat, key }) => repeat && key === "Enter");
 }
 
-// Runs `draw`. If that moves the ad's row under the pointer, scrolls to put the row back.
+// Runs `draw`. If that moves the row under the pointer, scrolls to put the row back.
 export function keepingStill(draw) {
-  const row = find("#ads tbody tr:hover");
+  const row = find("tbody tr:hover");
   const [top, index] = [row?.getBoundingClientRect().top, row?.rowIndex];
   draw();
   if (top >= 0 && top < innerHeight && row.rowIndex === index)
