@@ -65,7 +65,8 @@ def test_put(home, decision):
 
 
 def test_a_bad_name_gets_its_rule_in_words(home, decision):
-    rule = "A placement's name is 1 to 64 of"
+    rule = "The name of a placement, zone, label key or campaign is 1 to 64 of"
+    assert rule in home.try_select(zone="a b").text
     assert rule in home.http.get("/placements/a b").text
     assert rule in home.try_select(placement="a b").text
     assert rule in home.http.post("/reward", json={"placement": "", "ad": "a", "reward": 1}).text

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from adpick_client import Client
-from harness.servers import PATIENCE_SECONDS, Service, clean_environment, free_port
+from harness.servers import ADPICK, PATIENCE_SECONDS, Service, clean_environment, free_port
 from tests.client.visitors import PHONE, ROBOTS
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -136,3 +137,21 @@ def test_the_guide_in_python(url, admin, monkeypatch):
         guide["adpick"] = working
         guide["send_unsent"]()
         assert (guide["unsent"], totals(admin)) == ([], [3, 2])
+
+
+@needs_curl
+def test_the_guide_to_a_site(start_service, tmp_path):
+    url = start_service("--in-memory", "--redis-deadline-ms", "10000").url
+    with Client(url, timeout=30) as client:
+        for spot, ads in {"home": ["a", "b"], "article": ["b", "c"]}.items():
+            client.put_placement(spot, ads=[{"id": ad, "bid": 0.5} for ad in ads])
+            for slot in client.select(spot, count=2).slots:
+                client.reward(slot.decision_id)
+        script = snippets("site.md", "sh", url).replace("curl -sS", "curl -sS --fail")
+        adpick = f'adpick() {{ {shlex.join(ADPICK)} "$@" --url {url}; }}'
+        output = run("sh", "-ec", f"cd {shlex.quote(str(tmp_path))}\n{adpick}\n{script}")
+        assert '{"zone":"story","ad":"van","selections":1,' in output
+        site = client.get_placement("site")
+        assert (site["policy"], site["zones"]) == ("adaptive", ["home", "article"])
+        found = {ad["id"]: (ad["bid"], ad["prior"]["successes"]) for ad in site["ads"]}
+        assert found == {"a": (0.5, 1), "b": (0.5, 2), "c": (0.5, 1)}

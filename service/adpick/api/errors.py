@@ -20,8 +20,8 @@ _STATUSES = {
 }
 _MOST_FIELD_ERRORS = 10
 _PATTERNS_IN_WORDS = {
-    limits.PLACEMENT_NAME: "A placement's name is 1 to 64 of A-Z, a-z, 0-9, '_', '.' and '-', "
-    "and starts with a letter or a digit",
+    limits.PLACEMENT_NAME: "The name of a placement, zone, label key or campaign is 1 to 64 of "
+    "A-Z, a-z, 0-9, '_', '.' and '-', and starts with a letter or a digit",
     limits.ATTRIBUTE_NAME: "An attribute's name is 1 to 32 of A-Z, a-z, 0-9, '_' and '-', "
     "and starts with a letter",
 }
