@@ -35,6 +35,8 @@ class Leader(TypedDict):
     ad: str
     draw: float
     bid: float
+    score: NotRequired[float]
+    pacing: NotRequired[float]
 
 
 class Explanation(TypedDict):
@@ -182,6 +184,7 @@ class CampaignStatistics(TypedDict):
     delivered_today: int
     spend: float
     spend_today: float
+    due: int | None
     projected: int | None
 
 

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from copy import copy
 
 from adpick import times
+from adpick.choice.pacing.lines import Lines
+from adpick.choice.pacing.pacer import Pacer
 from adpick.definitions import AdState, Campaign, CampaignDelivery, PlacementSettings
 
 _UNDELIVERED = CampaignDelivery()
@@ -18,13 +20,16 @@ class Campaigns:
         self.by_number: dict[int, Campaign] = {}
         # By id: the first millisecond of its flight, and the first after it.
         self.flights: dict[str, tuple[float, float]] = {}
+        self.pacer = Pacer()
+        # Whether any is paced or has a `cpm`, so that a score may be more than a draw × bid.
+        self.are_scored = False
         self._deliveries: dict[int, CampaignDelivery] = {}
         self._rows: dict[str, set[int]] = {}
 
     def copy(self) -> "Campaigns":
         """For another thread to read."""
         twin = copy(self)
-        twin._deliveries = self._deliveries.copy()
+        twin.pacer, twin._deliveries = self.pacer.copy(), self._deliveries.copy()
         twin._rows = {its_id: rows.copy() for its_id, rows in self._rows.items()}
         return twin
 
@@ -42,6 +47,9 @@ class Campaigns:
         }
         for number in self._deliveries.keys() - self.by_number.keys():
             del self._deliveries[number]
+        self.are_scored = any(each.is_paced or each.cpm for each in settings.campaigns)
+        if settings.campaigns or before:
+            self.pacer.set_lines(Lines(settings.campaigns, self.flights, zone), self._deliveries)
         changed = (before.items() ^ self.by_id.items(), flights.items() ^ self.flights.items())
         return {its_id for pairs in changed for its_id, _ in pairs}
 
@@ -58,6 +66,7 @@ class Campaigns:
 
     def set_delivery(self, number: int, delivery: CampaignDelivery) -> None:
         self._deliveries[number] = delivery
+        self.pacer.set_delivery(number, delivery)
 
     def delivery(self, number: int) -> CampaignDelivery:
         return self._deliveries.get(number, _UNDELIVERED)

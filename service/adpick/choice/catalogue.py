@@ -11,6 +11,7 @@ from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.choice.campaigns import Campaigns
 from adpick.choice.labels import Labels
+from adpick.choice.pacing.lines import Progress
 from adpick.definitions import (
     CAMPAIGN,
     Ad,
@@ -23,8 +24,8 @@ from adpick.definitions import (
 
 # The table has a line for each of these, and a column for each of the catalogue's rows. The days
 # are NaN unless a start or an end was given as a date.
-_SERVING, _BID, _FIRST_DAY, _DAY_AFTER, _STARTS, _ENDS = range(6)
-_NO_AD = np.array([0.0, np.nan, np.nan, np.nan, -np.inf, np.inf])
+_SERVING, _CAMPAIGN, _BID, _FIRST_DAY, _DAY_AFTER, _STARTS, _ENDS = range(7)
+_NO_AD = np.array([0.0, 0.0, np.nan, np.nan, np.nan, -np.inf, np.inf])
 _UNDELIVERED = Delivery()
 _NO_CAMPAIGN = Campaign(0, "")
 # Where an ad and its campaign are in different states, the earlier of these holds.
@@ -39,6 +40,12 @@ class Candidates(Struct):
     bids: Floats | None
     # Where only some have a price: those, and then the fill. Each tier has bids of its own.
     tiers: tuple["Candidates", ...] = ()
+    # The price that a bid of 1 stands for.
+    highest: float = 0.0
+
+    def prices(self) -> Floats:
+        """Of one tier. They are 0 for ads that have none."""
+        return np.zeros(len(self.rows)) if self.bids is None else self.bids * self.highest
 
 
 class Catalogue:
@@ -153,6 +160,11 @@ class Catalogue:
     def campaign_state(self, campaign: Campaign, now_ms: int) -> AdState:
         return self.campaigns.state(campaign, now_ms, self.day(now_ms))
 
+    def progress(self, now_ms: int) -> Progress | None:
+        """None where no campaign bears on the scores."""
+        campaigns = self.campaigns
+        return campaigns.pacer.progress(now_ms, self.day(now_ms)) if campaigns.are_scored else None
+
     def _own_state(self, row: int, now_ms: int) -> AdState:
         if self.ad(row).status == "paused":
             return "paused"
@@ -197,7 +209,7 @@ class Catalogue:
         return candidates is self._everyone
 
     def at_own_bids(self, rows: Ints) -> Candidates:
-        if not self._ads_with_bids:
+        if not (self._ads_with_bids or self.campaigns.are_scored):
             return Candidates(rows, None)
         return in_tiers(rows, self.own_bids(rows))
 
@@ -213,6 +225,9 @@ class Catalogue:
     def stated_bids(self, rows: Ints) -> Floats:
         """NaN for an ad with no bid of its own and no `cpc`."""
         return self._table[_BID, :][rows]
+
+    def campaign_numbers(self, rows: Ints) -> Floats:
+        return self._table[_CAMPAIGN, :][rows]
 
     def _calendar(self) -> tuple[NDArray[np.bool], int]:
         """Which starts and ends had passed at the last `advance`, and its day."""
@@ -243,6 +258,7 @@ class Catalogue:
         """Those that follow from the ad and its campaign together."""
         ad, campaign = self.ad(row), self.campaign_of(self.ad(row))
         self._set_bid(row, None if campaign.cpm else ad.bid or campaign.cpc)
+        self._table[_CAMPAIGN, row] = campaign.number
         self.capped.discard(row)
         if campaign.is_paced or (ad.max_selections, ad.max_daily_selections) != (None, None):
             self.capped.add(row)
@@ -300,4 +316,5 @@ def in_tiers(rows: Ints, bids: Floats) -> Candidates:
 
 def priced(rows: Ints, bids: Floats) -> Candidates:
     highest = bids[bids.argmax()] if len(bids) else 0
-    return Candidates(rows, np.maximum(bids / highest, _LOWEST_BID) if highest else None)
+    relative = np.maximum(bids / highest, _LOWEST_BID) if highest else None
+    return Candidates(rows, relative, (), highest)

@@ -15,6 +15,8 @@ from adpick.choice.allowance import Allowance
 from adpick.choice.buckets import Bucket, Member, sort_into_buckets
 from adpick.choice.catalogue import Candidates, Catalogue
 from adpick.choice.decision import HOLDOUT_PARTS, Query, holdout_parts
+from adpick.choice.pacing.lines import Progress
+from adpick.choice.pacing.scoring import Scorer
 from adpick.choice.ranking import Leaderboard, Races, Tier, Waterfall, rank_all
 from adpick.choice.slate import NO_RULES, Overrides, SlateRules, arrange, slot_ranks
 from adpick.errors import Invalid
@@ -42,8 +44,9 @@ class Chooser:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        # By whether the requests have a context, and whether the ads have no bids.
-        self._races: defaultdict[tuple[bool, bool], Races] = defaultdict(Races)
+        self._scorer = Scorer()
+        # By whether the requests have a context, whether the ads have no bids, and their scores.
+        self._races: defaultdict[tuple[bool, bool, type], Races] = defaultdict(Races)
         # Slots' ranks by zone and length of page, and the model and slots that they hold for.
         self._ranks: dict[tuple[int, int], Ints] = {}
         self._ranked_for: tuple[Model, int] | None = None
@@ -65,7 +68,8 @@ class Chooser:
         if degraded or not catalogue.capped or (len(queries) == 1 and queries[0].slots == 1):
             barred = catalogue.capped if degraded else ()
             buckets = sort_into_buckets(catalogue, model, queries, 0, barred)
-            return [self._draw(catalogue, model, bucket, barred) for bucket in buckets]
+            progress = catalogue.progress(now_ms)
+            return [self._draw(catalogue, model, bucket, barred, progress) for bucket in buckets]
 
         choices: list[Choice] = []
         allowance = Allowance(catalogue, now_ms)
@@ -73,8 +77,10 @@ class Chooser:
         while done < len(queries):
             full = allowance.barred
             buckets = sort_into_buckets(catalogue, model, queries[done:end], done, full)
-            drawn = [self._draw(catalogue, model, bucket, full) for bucket in buckets]
-            # The requests after one that fills a cap were drawn with that ad, so they are drawn
+            drawn = [
+                self._draw(catalogue, model, each, full, allowance.progress) for each in buckets
+            ]
+            # The requests after one that fills a cap, or moves a campaign's pacing, are drawn
             # again. Taking only twice as many as were kept bounds the waste.
             kept = _use_allowance(catalogue, drawn, allowance, end)
             choices += [_before(kept, each) for each in drawn if each.bucket.requests[0] < kept]
@@ -82,7 +88,12 @@ class Chooser:
         return choices
 
     def _draw(
-        self, catalogue: Catalogue, model: Model, bucket: Bucket, barred: Collection[int]
+        self,
+        catalogue: Catalogue,
+        model: Model,
+        bucket: Bucket,
+        barred: Collection[int],
+        progress: Progress | None,
     ) -> Choice:
         members = bucket.members
         try:
@@ -90,7 +101,10 @@ class Chooser:
             candidates = eligibility.shared_candidates(catalogue, members[0].query, barred)
         except Invalid as error:
             return Choice(bucket, np.zeros((len(members), 0), np.intp), error)
-        waterfall = _waterfall(catalogue, model, candidates, bucket)
+        if progress:
+            waterfall = self._scorer.waterfall(catalogue, model, candidates, bucket, progress)
+        else:
+            waterfall = _waterfall(catalogue, model, candidates, bucket)
         if not waterfall.tiers:
             return Choice(bucket, np.zeros((len(members), 0), np.intp))
 
@@ -115,7 +129,7 @@ class Chooser:
         rankings = []
         for tier in waterfall.tiers:
             if may_race and (not in_context or tier.requests >= _FEWEST_TO_RACE_IN_CONTEXT):
-                races = self._races[in_context, tier.bids is None]
+                races = self._races[in_context, tier.bids is None, type(tier.posterior)]
                 rankings.append(races.rank(self._rng, tier, board))
             else:
                 rankings.append(rank_all(self._rng, tier, board))
@@ -170,13 +184,14 @@ def _waterfall(
             posterior = model.posterior(catalogue.evidence, ads.rows, codes, ads.bids, zone)
             tiers.append(Tier(ads.rows, ads.bids, posterior, len(members), places, absent))
             slots -= places
-    return Waterfall(candidates.rows, left_out, tiers)
+    has_prices = bool(tiers) and tiers[0].bids is not None
+    return Waterfall(candidates.rows, left_out, tiers, has_prices)
 
 
 def _use_allowance(
     catalogue: Catalogue, choices: list[Choice], allowance: Allowance, end: int
 ) -> int:
-    """Takes the pages in the order of the requests, up to the first that bars some ad.
+    """Takes the pages in the order of the requests, up to the first that changes the terms.
 
     Returns the index of the first request that is not kept, or else `end`.
     """
@@ -186,11 +201,11 @@ def _use_allowance(
         for request, rows in zip(choice.bucket.requests, choice.rows.tolist(), strict=True)
         if (capped := [row for row in rows if row in catalogue.capped])
     ]
-    full_ads = allowance.full_ads
+    changes = allowance.changes
     for request, rows in sorted(pages):
         if not allowance.take(rows):
             return request
-        if allowance.full_ads > full_ads:
+        if allowance.changes > changes:
             return request + 1
     return end
 

@@ -67,10 +67,13 @@ class Decision(Struct, gc=False):
     cpm: float = 0.0
 
 
-class Leader(Struct):
+class Leader(Struct, omit_defaults=True):
     ad: str
     draw: float
     bid: float
+    # Where campaigns make it more than draw × bid: the score, and pacing's part in it.
+    score: float | None = None
+    pacing: float | None = None
 
 
 class Explanation(Struct):

@@ -27,6 +27,9 @@ def is_open(catalogue: Catalogue, query: Query) -> bool:
     """Whether it takes all the serving ads but those `left_out`, and so can skip `eligible`."""
     if query.ads is not None or query.bids is not None or query.only:
         return False
+    # Whom a paced ad competes with depends on which others are eligible.
+    if catalogue.campaigns.are_scored and (query.exclude or query.without):
+        return False
     return not (query.without and _drops_many(catalogue, query.without))
 
 

@@ -5,10 +5,20 @@ from typing import Any
 
 from adpick.choice.catalogue import Catalogue
 from adpick.choice.chooser import Choice
-from adpick.choice.decision import EMPTY, Decision, Explanation, Leader, Page, Reason, holdout_parts
+from adpick.choice.decision import (
+    EMPTY,
+    Decision,
+    Explanation,
+    Leader,
+    Page,
+    Query,
+    Reason,
+    holdout_parts,
+)
 from adpick.choice.eligibility import price
 from adpick.choice.explain import ROUGH, Odds, SampledOdds
-from adpick.choice.ranking import LEADERS
+from adpick.choice.ranking import LEADERS, Waterfall
+from adpick.choice.scores import Scores
 from adpick.errors import Invalid
 
 
@@ -63,19 +73,29 @@ def _add_explanations(catalogue: Catalogue, choice: Choice, pages: list[Page]) -
     waterfall, rules, board = choice.workings
     odds: Odds | SampledOdds | None = None
     kind, odds_left_out = SampledOdds if rules.separations else Odds, None
-    # Beside priced ads, one with no price is fill. Where none has a price, a click is worth 1.
-    unpriced_bid = 1.0 if waterfall.tiers[0].bids is None else 0.0
     for request, (member, page) in enumerate(zip(choice.bucket.members, pages, strict=True)):
         if not member.query.explain:
             continue
         if odds is None or member.left_out != odds_left_out:
             odds, odds_left_out = kind(board.rng, waterfall, request, rules), member.left_out
-        leaders = []
-        for row, draw in board.leaders[request][:LEADERS]:
-            ad = catalogue.ad(row)
-            leaders.append(Leader(ad.id, draw, price(catalogue, member.query, ad) or unpriced_bid))
+        best = board.leaders[request][:LEADERS]
+        leaders = [_leader(catalogue, member.query, waterfall, *each) for each in best]
         chances = odds.of_page([catalogue.row_of[ad] for ad in page.ads])
         page.explanations = [
             Explanation(decision.reason, chance, chance < ROUGH or kind is SampledOdds, leaders)
             for decision, chance in zip(page.decisions, chances, strict=True)
         ]
+
+
+def _leader(
+    catalogue: Catalogue, query: Query, waterfall: Waterfall, row: int, draw: float
+) -> Leader:
+    ad, tier = catalogue.ad(row), next(tier for tier in waterfall.tiers if row in tier.rows)
+    # Beside priced ads, one with no price is fill. Where none has a price, a click is worth 1.
+    leader = Leader(ad.id, draw, price(catalogue, query, ad) or float(not waterfall.has_prices))
+    if isinstance(scores := tier.posterior, Scores):
+        at, campaign = (tier.rows == row).argmax(), catalogue.campaign_of(ad)
+        leader.score = float(draw * scores.slopes[at] + scores.levels[at])
+        worth = draw * leader.bid + (campaign.cpm or 0) / 1000 if scores.are_money else draw
+        leader.pacing = leader.score - worth if campaign.is_paced else 0.0
+    return leader

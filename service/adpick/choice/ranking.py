@@ -1,4 +1,4 @@
-"""Each request's ads in the order of their scores. A score is a draw × bid."""
+"""Each request's ads in the order of their scores. A score is a draw × bid, or one of `Scores`."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -11,6 +11,7 @@ from adpick.bandit import race
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.posteriors import Posterior
 from adpick.bandit.race import Race
+from adpick.choice.scores import Scores
 
 # Bounds the requests × ads array that is drawn at once.
 _MOST_DRAWS = 1 << 20
@@ -22,7 +23,7 @@ _NOBODY_LEFT_OUT = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
 class Tier(Struct):
-    """The priced candidates of a bucket of requests, or its fill, with their posteriors."""
+    """Some of a bucket's candidates, such as the priced ones or the fill, and their posteriors."""
 
     rows: Ints
     bids: Floats | None
@@ -48,6 +49,8 @@ class Waterfall(Struct):
     left_out: Sequence[list[int]]
     # Those that get a place. All the ads of one rank above those of the next.
     tiers: list[Tier]
+    # Whether any candidate has a price, so that those without one are fill.
+    has_prices: bool = False
 
     def admits(self, request: int, row: int) -> bool:
         return row in self.rows and not (self.left_out and row in self.left_out[request])
@@ -64,6 +67,8 @@ class Leaderboard(NamedTuple):
         eligible = tier.eligible(request)
         best = eligible[_highest(scores[None, eligible], min(LEADERS, len(eligible)))[0]]
         draws = scores[best] if tier.bids is None else scores[best] / tier.bids[best]
+        if isinstance(scored := tier.posterior, Scores):
+            draws = (draws - scored.levels[best]) / scored.slopes[best]
         self.leaders[request] += zip(tier.rows[best].tolist(), draws.tolist(), strict=True)
 
 

@@ -69,6 +69,8 @@ class Mirror:
             if self.has(number):
                 delivery = Delivery(caps.used, caps.day, caps.used_on_day)
                 catalogue.set_delivery(row_of(number), delivery)
+        if changes.traffic is not None:
+            catalogue.campaigns.pacer.set_traffic(changes.traffic, catalogue.day(changes.now_ms))
         for number, account in changes.accounts:
             catalogue.set_campaign_delivery(number, account.delivery())
 

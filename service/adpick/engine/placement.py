@@ -9,6 +9,7 @@ from enum import Enum, auto
 
 from adpick import limits, metrics
 from adpick.engine.mirror import Mirror, row_of
+from adpick.engine.pacing import pacing_for
 from adpick.errors import Conflict, Unavailable, UnknownPlacement
 from adpick.store import Store
 from adpick.store.calls import FULL, Outdated
@@ -44,6 +45,8 @@ class Placement:
         # Always a whole placement. It serves in an outage while its successor loads.
         self.mirror: Mirror | None = None
         self.asked_at = 0.0
+        # The requests for a selection since the last exchange began.
+        self.requests = 0
         self._state = State.LOADING
         # The mirror that changes go to. None asks Redis for everything.
         self._receiver: Mirror | None = None
@@ -124,9 +127,13 @@ class Placement:
     async def _sync(self, run: SelectionRun | None) -> Changes:
         known = self._receiver
         head, cursor = (known.head, known.cursor) if known else (None, 0)
+        pacing = None
+        if self.mirror and self.mirror.head.settings.campaigns:
+            pacing = pacing_for(self.mirror, self.requests, run)
+        self.requests = 0
         while True:
             try:
-                return await self.store.counting.sync(self.keys, head, cursor, run)
+                return await self.store.counting.sync(self.keys, head, cursor, run, pacing)
             except UnknownPlacement:
                 if self.name != DEFAULT:
                     raise

@@ -79,6 +79,7 @@ class Selector:
             draws = 4 * draws + 12_000
         request = Request(query, draws, self._loop.create_future())
         self._queue.add(request, admitted=admitted)
+        self._placement.requests += 1
         if not self.busy:
             self.busy = True
             self._cohort.join(self._start)

@@ -3,20 +3,27 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from adpick.choice.pacing.projection import Projection, project
 from adpick.definitions import Campaign, public_values
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.sums import tidy
 
+_ON_TRACK = 0.98
+
 
 def describe_campaigns(snapshot: Snapshot) -> dict[str, Any]:
     campaigns = sorted(snapshot.head.settings.campaigns, key=lambda campaign: campaign.id)
-    return {"campaigns": [_describe(snapshot, campaign) for campaign in campaigns]}
+    pacer = snapshot.catalogue.campaigns.pacer
+    outlooks = project(pacer.lines, pacer.curve, snapshot.now_ms)
+    return {"campaigns": [_describe(snapshot, each, outlooks[each.number]) for each in campaigns]}
 
 
-def _describe(snapshot: Snapshot, campaign: Campaign) -> dict[str, Any]:
+def _describe(snapshot: Snapshot, campaign: Campaign, projection: Projection) -> dict[str, Any]:
     catalogue, now_ms = snapshot.catalogue, snapshot.now_ms
     delivery = catalogue.campaigns.delivery(campaign.number)
     delivered_today, spend_today = delivery.on(catalogue.day(now_ms))
+    state, has_goal = catalogue.campaign_state(campaign, now_ms), campaign.goal is not None
+    is_behind = state == "serving" and projection.at_end < _ON_TRACK * (campaign.goal or 0)
     return {
         "id": campaign.id,
         **public_values(campaign),
@@ -26,8 +33,9 @@ def _describe(snapshot: Snapshot, campaign: Campaign) -> dict[str, Any]:
         "delivered_today": delivered_today,
         "spend": tidy(delivery.spend),
         "spend_today": tidy(spend_today),
-        "projected": None,
-        "state": catalogue.campaign_state(campaign, now_ms),
+        "due": projection.due if has_goal else None,
+        "projected": projection.at_end if has_goal else None,
+        "state": "behind" if is_behind else state,
     }
 
 

@@ -26,22 +26,26 @@ _MEASURES: dict[str, tuple[str, Callable[[Sums], tuple[int, float, float]]]] = {
 }
 # Most placements have none of these, and need no reason for it.
 _OPTIONAL = ("conversion", "value")
+_PACED = (
+    "A campaign with a price was paced, last on {}. What it pays in one group it does not pay in "
+    "the other, so their revenues cannot be compared."
+)
 
 
 async def measure_lift(
     reports: Reports, place: PlacementKeys, settings: PlacementSettings, days: range
 ) -> dict[str, Any]:
     strata: defaultdict[Stratum, Sums] = defaultdict(Sums)
-    with_holdout, with_rewards_by_ad = set(), set()
+    with_holdout, marked = set(), defaultdict[str, set[int]](set)
     async for day, stratum, sums in reports.lift_sums(place):
-        if stratum is None:
-            with_rewards_by_ad.add(day)
+        if isinstance(stratum, str):
+            marked[stratum].add(day)
         elif day in days:
             with_holdout.add(day)
             strata[stratum] = strata[stratum].plus(sums)
 
     obstacle = None
-    if spoilt := with_holdout & with_rewards_by_ad:
+    if spoilt := with_holdout & marked["by_ad"]:
         obstacle = (
             f"Rewards were sent by ad, last on {date_of(max(spoilt))}, and their group is unknown. "
             "Send rewards by decision id, and ask for the days after that."
@@ -50,7 +54,8 @@ async def measure_lift(
         obstacle = "No selection was made with a holdout on these days."
         obstacle += "" if settings.holdout else " Set `holdout` to measure the lift."
     signed = model_class(settings).takes_amounts
-    reply = await asyncio.to_thread(describe_lift, strata, obstacle, signed=signed)
+    paced = max(with_holdout & marked["paced"], default=None)
+    reply = await asyncio.to_thread(describe_lift, strata, obstacle, signed=signed, paced=paced)
     edges = {
         "first_day": min(with_holdout, default=None),
         "last_day": max(with_holdout, default=None),
@@ -60,9 +65,16 @@ async def measure_lift(
 
 
 def describe_lift(
-    strata: Mapping[Stratum, Sums], obstacle: str | None = None, *, signed: bool = False
+    strata: Mapping[Stratum, Sums],
+    obstacle: str | None = None,
+    *,
+    signed: bool = False,
+    paced: int | None = None,
 ) -> dict[str, Any]:
-    """An `obstacle` is a reason to give no figure. Rewards are `signed` if they may be negative."""
+    """An `obstacle` is a reason to give no figure. Rewards are `signed` if they may be negative.
+
+    `paced` is the last of the days that had a paced campaign with a price.
+    """
     totals = {"policy": Sums(), "holdout": Sums()}
     for stratum, sums in strata.items():
         totals[stratum.group] = totals[stratum.group].plus(sums)
@@ -79,6 +91,8 @@ def describe_lift(
         try:
             if obstacle:
                 reasons[f"{prefix}lift"] = obstacle
+            elif paced and measure == "revenue":
+                reasons["revenue_lift"] = _PACED.format(date_of(paced))
             elif not is_unused:
                 estimate, low, high = ratio(amounts)
                 # Refunds can outweigh a group's orders.

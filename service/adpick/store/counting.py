@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 import orjson
+from msgspec.structs import astuple
 
 from adpick import limits
 from adpick.bandit.journal import NO_SLOT
@@ -16,7 +17,7 @@ from adpick.store.journal import describe, describe_conversion
 from adpick.store.keys import PlacementKeys
 from adpick.store.records import Changes, Definition, Head
 from adpick.store.transport.link import Link
-from adpick.store.writes import Conversion, Reward, SelectionRun, Ticket, cell_of
+from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, Ticket, cell_of
 
 _read_changes = msgspec.json.Decoder(Changes).decode
 
@@ -59,7 +60,12 @@ class Counting:
         self._link = link
 
     async def sync(
-        self, place: PlacementKeys, head: Head | None, cursor: int, run: SelectionRun | None
+        self,
+        place: PlacementKeys,
+        head: Head | None,
+        cursor: int,
+        run: SelectionRun | None,
+        pacing: Pacing | None = None,
     ) -> Changes:
         """Stores the selections of `run`, each at most once, and returns what follows `cursor`."""
         epoch, revision = (head.epoch, head.revision) if head else ("", "")
@@ -86,7 +92,9 @@ class Counting:
             weight += len(run.picks) + 2 * len(run.cells)
             if run.descriptions:
                 journal = [bytes(run.descriptions), bytes(run.new_values)]
-        request = orjson.dumps((epoch, revision, cursor, PAGE, write))
+        request = orjson.dumps(
+            (epoch, revision, cursor, PAGE, write, astuple(pacing) if pacing else False)
+        )
         figures, definitions, *new_head = await call(
             self._link, lua.SYNC, place, request, *journal, more_keys=keys, weight=weight
         )

@@ -11,7 +11,7 @@ STREAMS = b"adpick:streams"
 # Every script gets the guard and then these, and knows `journal:older` as `journal_older_key`.
 PARTS = (
     *("head", "ads", "counts", "changes", "numbers", "free", "joined", "blocks"),
-    *("history", "caps", "days", "lift", "memory", "accounts", "campaign_ids"),
+    *("history", "caps", "days", "lift", "memory", "accounts", "campaign_ids", "traffic"),
     *("converted", "conversions", "conversions:queue"),
     *("journal", "journal:older", "new_values", "new_values:older"),
 )

@@ -152,10 +152,12 @@ class Account(Struct, array_like=True):
     cpm: float
     # For all time, and then for each of its latest days: the day, selections, spend and remainder.
     periods: list[tuple[int, int, float, float]]
+    recent: tuple[float, ...]
+    lines: tuple[float, ...]
 
     def delivery(self) -> CampaignDelivery:
         total, *days = ((day, (count, spend + rest)) for day, count, spend, rest in self.periods)
-        return CampaignDelivery(*total[1], dict(days))
+        return CampaignDelivery(*total[1], dict(days), self.recent, self.lines)
 
 
 class Changes(Struct, array_like=True):
@@ -183,6 +185,8 @@ class Changes(Struct, array_like=True):
     accounts: list[tuple[int, Account]]
     # By ad number, for those that changed: its conversions, their value, and its remainder.
     converted: list[tuple[int, tuple[int, float, float]]]
+    # Requests by the hour, if the placement has campaigns and the worker needs them.
+    traffic: dict[int, int] | None
     # These come beside the JSON.
     head: Head | None = None
     definitions: Sequence[Definition] = ()

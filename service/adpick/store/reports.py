@@ -120,8 +120,8 @@ class Reports:
 
     async def lift_sums(
         self, place: PlacementKeys
-    ) -> AsyncIterator[tuple[int, Stratum | None, Sums]]:
-        """Each day's strata. The stratum None says that the day had rewards by ad."""
+    ) -> AsyncIterator[tuple[int, Stratum | str, Sums]]:
+        """Each day's strata, and its marks: `by_ad` for rewards by ad, `paced` for paced spend."""
         async for page in self._lift_pages(place):
             for field, record in page.items():
                 yield *_parse_lift_field(field), Sums.parse(record)
@@ -197,9 +197,9 @@ def _list_of(trouble: str) -> bytes:
     return f"adpick:{trouble}".encode()
 
 
-def _parse_lift_field(field: bytes) -> tuple[int, Stratum | None]:
+def _parse_lift_field(field: bytes) -> tuple[int, Stratum | str]:
     day, *rest = field.decode().split()
-    if rest == ["by_ad"]:
-        return int(day), None
+    if len(rest) == 1:
+        return int(day), rest[0]
     parts, group, slot = rest
     return int(day), Stratum(group, int(parts) / HOLDOUT_PARTS, int(slot))

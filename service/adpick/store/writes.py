@@ -44,6 +44,19 @@ def cell_of(decision: Decision, ad: str) -> Cell:
     )
 
 
+class Pacing(Struct):
+    """What a worker tells Redis with each round trip, if the placement has campaigns."""
+
+    # The requests since its last trip, served or not, and the hour that they are counted in.
+    hour: int
+    requests: int
+    wants_traffic: bool
+    # The rest is about the selections that go with it. Whether their day's revenue lift is void.
+    paces_revenue: bool = False
+    # By number: the most selections in all that its budgets pay for, and its lines if they moved.
+    by_campaign: dict[str, tuple[int | Literal[False], list[float] | Literal[False]]] = {}
+
+
 class SelectionRun(Struct):
     """A run of consecutive decisions of one day in one block, starting at index `first`."""
 
@@ -66,6 +79,11 @@ class SelectionRun(Struct):
     @property
     def end(self) -> int:
         return self.first + len(self.picks)
+
+    @property
+    def campaigns(self) -> set[int]:
+        """Their numbers, with 0 for none."""
+        return {cell[5] for cell in self.cells}
 
     def add(self, pages: Iterable[Page], *, journal: bool) -> None:
         cells = self.cells

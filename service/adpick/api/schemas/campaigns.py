@@ -39,7 +39,8 @@ class CampaignUpdate(update_of(Campaign)):  # type: ignore[misc]
 class CampaignReply(reply_of(Campaign)):  # type: ignore[misc]
     """`flight_start` is `starts_at`, or else when its goal or budget was first set.
 
-    `projected` is the delivery expected at the end, and null without a goal.
+    `due` is what an even delivery would have given it by now, and `projected` the delivery
+    expected at the end. Both are null without a goal.
     """
 
     id: str
@@ -49,6 +50,7 @@ class CampaignReply(reply_of(Campaign)):  # type: ignore[misc]
     delivered_today: int
     spend: float
     spend_today: float
+    due: int | None
     projected: int | None
     state: CampaignState
 

@@ -11,9 +11,13 @@ from adpick.definitions import PlacementSettings
 
 
 class LeaderReply(TypedDict):
+    """`score` is given where it is not `draw` × `bid`. `pacing` is what pacing has added to it."""
+
     ad: str
     draw: float
     bid: float
+    score: NotRequired[float]
+    pacing: NotRequired[float]
 
 
 class ExplanationReply(TypedDict):

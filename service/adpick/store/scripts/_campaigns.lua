@@ -1,7 +1,7 @@
 -- A campaign's account: the terms that scripts need, and its selections and spend by period.
 -- The first period is all time. The others are its latest days, each in the place day % DAYS_KEPT.
 -- Several are kept, since a change of time zone can bring back the day before yesterday.
-local ACCOUNT = {goal = 1, cpc = 2, cpm = 3, periods = 4}
+local ACCOUNT = {goal = 1, cpc = 2, cpm = 3, periods = 4, recent = 5, lines = 6}
 local PERIOD = {day = 1, selections = 2, spend = 3, remainder = 4}
 local DAYS_KEPT = 3
 
@@ -19,7 +19,7 @@ end
 local function new_account()
   local periods = {}
   for at = 1, 1 + DAYS_KEPT do periods[at] = {0, 0, 0, 0} end
-  return {NONE, 0, 0, periods}
+  return {NONE, 0, 0, periods, {0, 0, 0, 0, 0, 0}, {0, 0, 0, 0, 0, 0, 0, 0, 0}}
 end
 
 -- Returns all time's period, and the day's unless that is too long ago. The account will be saved.
@@ -30,8 +30,25 @@ local function periods_to_change(number, day)
   return {periods[1], day == periods[at][PERIOD.day] and periods[at] or nil}
 end
 
-local function add_to_account(number, day, selections, spend)
+-- The sums and their ageing are those of `Recent` in choice/pacing/late_clicks.py.
+local function add_to_recent(account, selections, clicks, spend, delay_ms)
+  local as_of_ms, shown, awaited, clicked, spent, delays_ms = unpack(account[ACCOUNT.recent])
+  local passed = math.max(now_ms - as_of_ms, 0)
+  local usual_delay = clicked > 0 and math.max(delays_ms / clicked, 1) or 3600000
+  local kept = math.exp(-passed / 86400000)
+  account[ACCOUNT.recent] = {
+    as_of_ms + passed, kept * shown + selections,
+    kept * math.exp(-passed / usual_delay) * awaited + selections, kept * clicked + clicks,
+    kept * spent + clicks * spend, kept * delays_ms + clicks * delay_ms}
+end
+
+local function add_to_account(number, day, selected_ms, times, event)
   if number == 0 or not account_of(number) then return end
+  local selections, spend = times * (event.selections or 0), times * (event.revenue or 0)
+  if times > 0 then
+    add_to_recent(account_of(number), selections, times * (event.successes or 0),
+      math.max(event.revenue or 0, 0), math.max(now_ms - (selected_ms or now_ms), 0))
+  end
   for _, period in ipairs(periods_to_change(number, day)) do
     period[PERIOD.selections] = period[PERIOD.selections] + selections
     add_exactly(period, PERIOD.spend, PERIOD.remainder, spend)
@@ -46,7 +63,9 @@ local function save_accounts()
     for at, period in ipairs(account[ACCOUNT.periods]) do
       periods[at] = string.format('[%d,%d,%.17g,%.17g]', unpack(period))
     end
-    local record = string.format('[%d,%.17g,%.17g,[', unpack(account)) .. table.concat(periods, ',') .. ']]'
+    local record = string.format('[%d,%.17g,%.17g,[', unpack(account)) .. table.concat(periods, ',')
+      .. string.format('],[%d,%.9g,%.9g,%.9g,%.9g,%.9g', unpack(account[ACCOUNT.recent]))
+      .. string.format('],[%.17g' .. string.rep(',%.17g', 8) .. ']]', unpack(account[ACCOUNT.lines]))
     redis.call('HSET', accounts_key, whole(number), record)
     redis.call('ZADD', changes_key, whole(next_version()), 'c' .. whole(number))
     saved[#saved + 1] = '[' .. whole(number) .. ',' .. record .. ']'

@@ -118,8 +118,7 @@ local function add_to_reports(cell, times, event)
   if times == 0 then return end
   if cell[REPORT_KEY] then add_to_day_reports(cell, times, event) end
   if cell[LIFT_FIELD] then add_to_sums(lift_key, cell[LIFT_FIELD], times, event) end
-  add_to_account(
-    cell[CAMPAIGN], cell[CELL_DAY], times * (event.selections or 0), times * (event.revenue or 0))
+  add_to_account(cell[CAMPAIGN], cell[CELL_DAY], cell[SELECTED_MS], times, event)
 end
 
 -- `described` is a journal's event without its last three bytes; see journal.py.

@@ -1,6 +1,8 @@
 -- Stores a worker's new selections, if it sends any, and returns what changed since it last asked.
 -- `picks` has the cell of each selection. See writes.py for the modes.
-local known_epoch, known_revision, cursor, page_size, write = unpack(cjson.decode(ARGV[1]))
+local known_epoch, known_revision, cursor, page_size, write, pacing = unpack(cjson.decode(ARGV[1]))
+-- See `Pacing` in writes.py. It is false for a placement with no campaigns.
+local hour, requests, wants_traffic, paces_revenue, by_campaign = unpack(pacing or {})
 local mode, drawn_at_version, drawn_ms, steady_ms, its_first_epoch, its_epoch, first,
   expires_ms, day, keeps_reports, cells, picks = unpack(write)
 local descriptions, new_values = ARGV[2], ARGV[3]
@@ -20,12 +22,14 @@ local function selections_by(part)
   return wanted
 end
 
-local function passes_a_goal()
+local function passes_a_goal_or_budget()
   for number, count in pairs(selections_by(CAMPAIGN)) do
     local account = number > 0 and account_of(number)
-    if account and account[ACCOUNT.goal] ~= NONE then
-      local delivered = account[ACCOUNT.periods][1][PERIOD.selections]
-      if delivered + count > account[ACCOUNT.goal] then return true end
+    if account then
+      local goal, paid_for = account[ACCOUNT.goal], pacing and by_campaign[whole(number)]
+      local delivered = account[ACCOUNT.periods][1][PERIOD.selections] + count
+      if goal ~= NONE and delivered > goal then return true end
+      if paid_for and paid_for[1] and delivered > paid_for[1] then return true end
     end
   end
   return false
@@ -89,15 +93,23 @@ local function store_selections()
       return redis.call('BITFIELD', block_key, 'GET', 'u2', state_offset(index))[1] == OPEN
     end)
     append_bounded(new_values_key, new_values)
+    for number, paced in pairs(by_campaign or {}) do
+      local account = account_of(tonumber(number))
+      if account and paced[2] then account[ACCOUNT.lines] = paced[2] end
+    end
+    if paces_revenue then redis.call('HSETNX', lift_key, whole(day) .. ' paced', '[1]') end
   end
   keep_block(block_key, expires_ms, steady_ms, stored == 0)
   return save_all()
 end
 
+if pacing and requests > 0 then add_to_traffic(hour, requests) end
+local traffic = has_campaigns and (wants_traffic or known_revision ~= revision) and traffic_as_json()
+
 local was_current = cursor == version
 local refused = (mode == 'ahead' and drawn_at_version ~= version)
   or ((mode == 'ahead' or mode == 'fresh')
-    and ((has_caps == '1' and passes_a_cap()) or (has_campaigns and passes_a_goal()))) or false
+    and ((has_caps == '1' and passes_a_cap()) or (has_campaigns and passes_a_goal_or_budget()))) or false
 local new_accounts, counted, records, total_record = {}
 if its_first_epoch == first_epoch and not refused then
   new_accounts, counted, records, total_record = store_selections()
@@ -153,7 +165,7 @@ local reply = {
     total_record or redis.call('HGET', counts_key, 'total'))
     .. table.concat(counted, ',') .. '],[' .. table.concat(records, ',') .. '],['
     .. table.concat(deliveries, ',') .. '],[' .. table.concat(new_accounts, ',') .. '],['
-    .. table.concat(converted, ',') .. ']]',
+    .. table.concat(converted, ',') .. '],' .. (traffic or 'null') .. ']',
   table.concat(definitions, '\n'),
 }
 if known_revision ~= revision then reply[3] = redis.call('HGETALL', head_key) end

@@ -1,0 +1,51 @@
+"""How many selections each campaign will have had when its flight ends."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adpick.choice.pacing.lines import BUDGET, DAILY_BUDGET, GOAL, Lines
+from adpick.choice.pacing.traffic import Curve, calendar_time
+
+# A campaign is taken to be keeping up with this share of its band in hand, or while it is no more
+# than this other share of the band behind an even delivery.
+_IN_HAND, _GRACE = 0.05, 0.25
+# In days, the oldest first. `Recent` has all but forgotten what is older.
+_AGES = np.linspace(7, 0, 7 * 48 + 1)
+
+
+class Projection(NamedTuple):
+    # What an even delivery would have given it by now.
+    due: int
+    at_end: int
+
+
+def project(lines: Lines, curve: Curve, now_ms: int) -> dict[int, Projection]:
+    """By campaign number. It means something only where there is a goal.
+
+    One that keeps up will meet its goal. Any other is getting all that it can, so its recent pace
+    is carried forward.
+    """
+    progress = lines.progress(now_ms, curve)
+    goals, band, left = lines.amounts[GOAL], progress.bands[GOAL], progress.left[GOAL]
+    keeps_up = progress.surplus[GOAL] >= 1 + _IN_HAND * band
+    keeps_up |= progress.shortfalls * goals <= 1 + _GRACE * band
+
+    # The time since each start, faded as the selections in it are.
+    clocks = curve.clock(calendar_time(now_ms, lines.zone) - _AGES)
+    faded = np.append(0, (np.diff(clocks) * np.exp(-(_AGES[1:] + _AGES[:-1]) / 2)).cumsum())
+    elapsed = np.maximum(faded[-1] - np.interp(progress.starts, clocks, faded), 1e-12)
+    more = np.where(keeps_up, np.inf, lines.recent(now_ms).selections / elapsed * left)
+
+    # What a budget buys is known beforehand only under `cpm`.
+    later_days = np.ceil(progress.lines[1, GOAL]) - np.ceil(progress.lines[1, DAILY_BUDGET])
+    by_days = progress.remaining[DAILY_BUDGET] + lines.amounts[DAILY_BUDGET] * later_days
+    money = np.minimum(progress.remaining[BUDGET], by_days)
+    bought = np.divide(
+        1000 * money, lines.cpm, out=np.full_like(money, np.inf), where=lines.cpm > 0
+    )
+    more = np.minimum(np.minimum(more, bought), goals - lines.delivered)
+    at_end = np.rint(lines.delivered + more.clip(0) * progress.goes_on).astype(int)
+    due = np.rint(lines.delivered + progress.shortfalls * goals).astype(int)
+    projections = map(Projection, due.tolist(), at_end.tolist())
+    return dict(zip(lines.numbers.tolist(), projections, strict=True))

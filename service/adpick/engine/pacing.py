@@ -1,0 +1,30 @@
+"""What a worker's round trip tells Redis for the sake of pacing."""
+
+import math
+
+from adpick.choice.pacing.traffic import HOURS, calendar_time
+from adpick.engine.mirror import Mirror
+from adpick.store.writes import Pacing, SelectionRun
+
+
+def pacing_for(mirror: Mirror, requests: int, run: SelectionRun | None) -> Pacing:
+    catalogue, now_ms = mirror.catalogue, mirror.now_ms()
+    campaigns, pacer = catalogue.campaigns, catalogue.campaigns.pacer
+    hour = int(HOURS * calendar_time(now_ms, catalogue.settings.timezone))
+    pacing = Pacing(hour, requests, wants_traffic=pacer.curve_day != catalogue.day(now_ms))
+    # Selections that were held are of ads that are not paced.
+    if not run or run.mode not in ("ahead", "fresh"):
+        return pacing
+
+    progress = pacer.progress(run.drawn_ms, run.day)
+    pacing.paces_revenue = catalogue.settings.holdout > 0 and progress.paces_revenue
+    for number in run.campaigns:
+        campaign = campaigns.by_number.get(number)
+        if campaign and campaign.is_paced:
+            delivery, room = campaigns.delivery(number), campaigns.room(campaign, run.day)
+            lines = progress.lines[..., pacer.lines.column_of[number]].ravel().tolist()
+            pacing.by_campaign[str(number)] = (
+                bool(campaign.cpm) and room < math.inf and delivery.selections + int(room),
+                tuple(lines) != delivery.lines and lines,
+            )
+    return pacing
