@@ -84,46 +84,41 @@ class LabelGroups:
             return np.column_stack((table.sum(axis=1), membership.by_label(table)))
 
         def explained(solution: Floats) -> Floats:
-            return contrasts(weights * (solution[:, :1] + membership.by_row(solution[:, 1:])))
+            return weights * (solution[:, :1] + membership.by_row(solution[:, 1:]))
 
         precisions = 1.0 / np.append(shared_variance, self.variances[membership.key_of])
-        scores = contrasts(scores * damping)
-        gradient = by_weight(scores)
+        gradient = by_weight(contrasts(scores * damping))
         gradient[:, 0] -= shared / shared_variance
         solution = solve(
-            lambda each: by_weight(explained(each)) + precisions * each,
+            lambda each: by_weight(contrasts(explained(each))) + precisions * each,
             by_weight(weights) + precisions,
             gradient,
             _SOLVER_TOLERANCE,
         )
-        residuals, effects = scores - explained(solution), solution[:, 1:]
-        unknown = self.added_variances(information)
-        importance = self._learn(effects, residuals, weights, damping, shared_variance)
+        left, effects = scores * damping - explained(solution), solution[:, 1:]
+        residuals, unknown = contrasts(left), self.added_variances(information)
+        by_ad = residuals, left - residuals, weights, weights * damping
+        importance = self._learn(effects, by_ad, shared_variance)
         means = membership.by_row(effects).clip(-_LARGEST_MEAN, _LARGEST_MEAN)
         return LabelFit(Inherited(means, self._alone, unknown, importance), residuals)
 
     def _damping(self, information: Floats) -> Floats:
         return np.asarray(1.0 / (1.0 + (self._own_variance + self._alone) * information))
 
-    def _learn(
-        self,
-        effects: Floats,
-        residuals: Floats,
-        weights: Floats,
-        damping: Floats,
-        shared_variance: float,
-    ) -> float:
-        """Estimates each key's variance, as `fit_variances` does. Returns their importance."""
+    def _learn(self, effects: Floats, by_ad: tuple[Floats, ...], shared_variance: float) -> float:
+        """Estimates each key's variance, as `fit_variances` does. Returns their importance.
+
+        `by_ad` has the scores, what was left to the intercepts, the information and the skews.
+        """
         membership, learnt, importance = self._membership, {}, 0.0
-        by_ad = residuals, weights, weights * damping
         by_label = [membership.by_label(table) for table in by_ad]
-        of_labels = 1.0 / (1.0 + self.variances[membership.key_of] * by_label[1])
-        by_label[0] += by_label[1] * effects
-        by_label[2] *= of_labels
+        of_labels = 1.0 / (1.0 + self.variances[membership.key_of] * by_label[2])
+        by_label[0] += by_label[2] * effects
+        by_label[3] *= of_labels
         for at, (key, variance) in enumerate(zip(membership.keys, self.variances, strict=True)):
             # An ad that shares no label of this key has one to itself.
             mine, alone = membership.key_of == at, membership.places[at] < 0
-            scores, expected, skews = (
+            scores, left, expected, skews = (
                 np.hstack((shared[:, mine] * of_labels[:, mine], own[:, alone]))
                 for shared, own in zip(by_label, by_ad, strict=True)
             )
@@ -131,9 +126,11 @@ class LabelGroups:
             if self._name:
                 free *= 1.0 - expected / (expected.sum(axis=0) + 1e-12)
             seen = expected > 0
-            scores, expected, skews, free = (t[seen] for t in (scores, expected, skews, free))
-            squares = scores * (scores - free * skews / expected)
-            sd, cautious = estimate_spread(self._median, variance, squares, expected * free, free)
+            # Without `left`, a level that is slightly too low would pass for a spread.
+            squares = scores**2 - (scores + left) * free * skews / (expected + 1e-12)
+            sd, cautious = estimate_spread(
+                self._median, variance, squares[seen], (expected * free)[seen], free[seen]
+            )
             learnt[key] = step_towards(variance, sd)
             importance = math.hypot(importance, cautious)
         membership.labels.variances[self._name] = learnt
