@@ -6,11 +6,15 @@ integrated over the score, on one grid for all the ads of a page, which is refin
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from adpick.bandit.counts import Floats, Ints
+from adpick.bandit.posteriors import Posterior
 from adpick.choice.ranking import Tier, Waterfall, rank_all
 from adpick.choice.slate import SHUFFLED, SlateRules, arrange
 
@@ -20,6 +24,8 @@ _SMALLEST = 1e-12
 _FIRST_LEVELS = np.concatenate(
     ([1e-7], np.linspace(0.01, 0.92, 24), 1 - np.geomspace(0.05, 1e-7, 12))
 )
+# A rival that beats a score less often than this is taken never to.
+_NEGLIGIBLE = 1e-5
 _MOST_REFINEMENTS = 12
 # Among more ads than this, the long shots are sampled, and each stands for others like it.
 _FEW_RIVALS = 100
@@ -34,9 +40,7 @@ class Odds:
         self, rng: np.random.Generator, waterfall: Waterfall, request: int, rules: SlateRules
     ):
         scale = max(sum(rules.min_shares.values()), 1)
-        left_out = waterfall.left_out[request] if waterfall.left_out else []
-        eligible = np.setdiff1d(waterfall.rows, left_out, True)
-        promised = eligible[np.isin(eligible, list(rules.min_shares))].tolist()
+        promised = [row for row in rules.min_shares if waterfall.admits(request, row)]
         self._shares = {row: rules.min_shares[row] / scale for row in promised}
         self._tiers = [_TierOdds(rng, tier, request, self._shares) for tier in waterfall.tiers]
         self._rules = rules
@@ -52,23 +56,24 @@ class Odds:
     def _by_slot(self, rows: list[int]) -> Floats:
         """By ad and slot. Follows `slate.arrange`."""
         by_tier = [tier.ranks(rows) for tier in self._tiers]
-        ranks = np.hstack([chances[:, :-1] for chances in by_tier])
-        rotation = np.hstack([tier.rotation(rows) for tier in self._tiers])
-        last_behind_promised = by_tier[-1][:, -1]
-        shares = np.array([self._shares.get(row, 0.0) for row in rows])
-        promised_in_higher_tiers = sum(tier.shares.sum() for tier in self._tiers[:-1])
+        ranks = np.concatenate([chances[:, :-1] for chances in by_tier], axis=1)
         taken = sum(self._shares.values())
         held_out = (1 - taken) * self._rules.holdout
         served = (1 - held_out) * ranks
-        # A promised ad that is not on the page takes the place of the last one.
-        served[:, -1] = (
-            (1 - taken - held_out + promised_in_higher_tiers) * ranks[:, -1]
-            + shares * (1 - ranks[:, :-1].sum(axis=1))
-            + last_behind_promised
-        )
-        served += held_out * rotation
-        served = (1 - SHUFFLED) * served + SHUFFLED * served.mean(axis=1, keepdims=True)
-        return np.asarray(served[:, self._rules.ranks])
+        if taken:
+            shares = np.array([self._shares.get(row, 0.0) for row in rows])
+            promised_in_higher_tiers = sum(tier.shares.sum() for tier in self._tiers[:-1])
+            # A promised ad that is not on the page takes the place of the last one.
+            served[:, -1] += (
+                (promised_in_higher_tiers - taken) * ranks[:, -1]
+                + shares * (1 - ranks[:, :-1].sum(axis=1))
+                + by_tier[-1][:, -1]
+            )
+        if held_out:
+            served += held_out * np.hstack([tier.rotation(rows) for tier in self._tiers])
+        if (places := len(self._rules.ranks)) > 1:
+            served = (1 - SHUFFLED) * served + SHUFFLED / places * served.sum(1, keepdims=True)
+        return served.take(self._rules.ranks, axis=1)
 
 
 class SampledOdds:
@@ -106,15 +111,17 @@ class _TierOdds:
         self._posterior = tier.posterior.take(eligible)
         self._bids = np.ones(len(eligible)) if tier.bids is None else tier.bids[eligible]
         self.shares = np.zeros(len(eligible))
-        for index in np.flatnonzero(np.isin(self._rows, list(shares))):
-            self.shares[index] = shares[self._rows[index]]
+        if shares:
+            for index in np.flatnonzero(np.isin(self._rows, list(shares))):
+                self.shares[index] = shares[self._rows[index]]
         self._weights = self._sample_rivals(rng)
 
     def ranks(self, rows: list[int]) -> Floats:
         """For each of these ads, the columns of `_chances_at`, averaged over its scores."""
         chances = np.zeros((len(rows), self._places + 1))
-        if len(ads := np.flatnonzero(np.isin(self._rows, rows))):
-            chances[list(map(rows.index, self._rows[ads]))] = self._integrate(ads)
+        found, ads = np.equal.outer(rows, self._rows).nonzero()
+        if len(ads):
+            chances[found] = self._integrate(ads)
         return chances
 
     def rotation(self, rows: list[int]) -> Floats:
@@ -143,56 +150,92 @@ class _TierOdds:
     def _integrate(self, ads: Ints) -> Floats:
         own, bids = self._posterior.take(ads), self._bids[ads]
         scores = np.sort(own.quantile(_FIRST_LEVELS[:, None]) * bids, axis=None)
-        scores = np.append(scores[: -1 : len(ads)], scores[-1])
-        levels, chances = self._chances_at(scores, ads)
+        scores = scores[[*range(0, len(scores) - 1, len(ads)), -1]]
+        field = self._field(ads)
+        levels, chances = field.chances_at(scores)
         for refinements in range(_MOST_REFINEMENTS + 1):
-            widths = np.diff(levels, axis=0)[..., None]
-            totals: Floats = (widths * (chances[1:] + chances[:-1])).sum(axis=0) / 2
+            halves = (levels[1:] - levels[:-1])[..., None] / 2
+            totals: Floats = (halves * (chances[1:] + chances[:-1])).sum(axis=0)
             # The chance of a rank or a better one only grows with the score, which bounds the
             # error of each step. A rank's own chance is the difference of two of those.
-            errors = np.abs(np.diff(chances[..., :-1].cumsum(axis=2), axis=0)) * widths / 2
+            errors = np.abs((chances[1:] - chances[:-1])[..., :-1].cumsum(axis=2)) * halves
             errors[..., 1:] += errors[..., :-1].copy()
-            excess = errors / np.clip(0.2 * totals[:, :-1], 0.002, 0.025)
-            excess *= excess.sum(axis=0) > 1
-            if not excess.any() or refinements == _MOST_REFINEMENTS:
+            excess = errors / (0.2 * totals[:, :-1]).clip(0.002, 0.025)
+            is_rough = excess.sum(axis=0) > 1
+            if not np.count_nonzero(is_rough) or refinements == _MOST_REFINEMENTS:
                 break
             # A coarse step is split where it halves the distribution of the ad that suffers most.
-            worst = excess.max(axis=2)
+            excess *= is_rough
             coarse = np.flatnonzero((excess * (excess > 0).sum(axis=0) > 1).any(axis=(1, 2)))
-            whose = worst[coarse].argmax(axis=1)
+            whose = excess[coarse].max(axis=2).argmax(axis=1)
             middles = (levels[coarse, whose] + levels[coarse + 1, whose]) / 2
-            more = self._chances_at(own.take(whose).quantile(middles) * bids[whose], ads)
+            more = field.chances_at(own.take(whose).quantile(middles) * bids[whose])
             levels = np.insert(levels, coarse + 1, more[0], axis=0)
             chances = np.insert(chances, coarse + 1, more[1], axis=0)
         return totals
 
-    def _chances_at(self, scores: Floats, ads: Ints) -> tuple[Floats, Floats]:
-        """By score and ad: the ad's distribution function, and its chance of each rank.
+    def _field(self, ads: Ints) -> "_Field":
+        weights = self._weights.copy()
+        weights[ads] = 1
+        (rivals,) = weights.nonzero()
+        posterior, bids, own = (
+            self._posterior.take(rivals),
+            self._bids[rivals],
+            rivals.searchsorted(ads),
+        )
+        ceilings = posterior.quantile(1 - _NEGLIGIBLE / weights[rivals]) * bids
+        ceilings[own] = np.inf
+        return _Field(
+            posterior, bids, ceilings, weights[rivals], self.shares[rivals], own, self._places
+        )
+
+
+class _Field(Struct):
+    """The ads whose chances are wanted, which are `own`, among the rivals that were sampled."""
+
+    posterior: Posterior
+    bids: Floats
+    # The scores that they are taken never to pass. Most cannot reach a winner's.
+    ceilings: Floats
+    weights: Floats
+    shares: Floats
+    own: Ints
+    places: int
+
+    def chances_at(self, scores: Floats) -> tuple[Floats, Floats]:
+        """By score and own ad: the ad's distribution function, and its chance of each rank.
 
         A last column has the chance that the ad is ranked last on a page taken by the minimum
         share of an ad that is ranked above it.
         """
-        weights = self._weights.copy()
-        weights[ads] = 1
-        rivals = np.flatnonzero(weights)
-        own, shares = rivals.searchsorted(ads), self.shares[rivals]
-        promised = np.flatnonzero(shares)
+        own, shares = self.own, self.shares
+        at, rivals = (scores[:, None] < self.ceilings).nonzero()
+        levels = np.ones((len(scores), len(shares)))
         with np.errstate(over="ignore"):
-            levels = self._posterior.take(rivals).cdf(scores[:, None] / self._bids[rivals])
-        beats = np.minimum((1 - levels) * weights[rivals], 1)
+            levels[at, rivals] = self.posterior.take(rivals).cdf(scores[at] / self.bids[rivals])
+        beats = np.minimum((1 - levels) * self.weights, 1)
 
-        # The coefficients come from the function's values on a circle so small that the higher
-        # ones, which fold onto them, vanish. With an odd number of points no factor is 0.
-        points = self._places | 1
-        radius = 1e-7 ** (1 / points)
-        circle = radius * np.exp(-2j * np.pi * np.arange(points // 2 + 1) / points)
-        values = np.empty((2, len(scores), len(ads), len(circle)), complex)
-        for at, z in enumerate(circle):
+        circle, to_coefficients = _circle(self.places)
+        values = np.zeros((2, len(scores), len(own), len(circle)), circle.dtype)
+        for point, z in enumerate(circle):
             factors = 1 + beats * (z - 1)
-            values[0, ..., at] = others = factors.prod(axis=1, keepdims=True) / factors[:, own]
-            above = (beats[:, promised] / factors[:, promised]) @ shares[promised]
-            itself = beats[:, own] / factors[:, own] * shares[own]
-            values[1, ..., at] = others * z * (above[:, None] - itself)
-        coefficients = np.fft.irfft(values, points) / radius ** np.arange(points)
-        ranks, behind = coefficients[..., : self._places]
-        return levels[:, own], np.concatenate((ranks, behind[..., -1:]), axis=2)
+            values[0, ..., point] = others = factors.prod(1, keepdims=True) / factors.take(own, 1)
+            if np.count_nonzero(shares):
+                above = beats / factors * shares
+                values[1, ..., point] = others * z * (above.sum(1, keepdims=True) - above[:, own])
+        ranks, behind = values.dot(to_coefficients).real
+        return levels.take(own, 1), np.concatenate((ranks, behind[..., -1:]), axis=2)
+
+
+@cache
+def _circle(places: int) -> tuple[NDArray[np.inexact], NDArray[np.inexact]]:
+    """Points, and the matrix that turns a polynomial's values there into its first coefficients.
+
+    The circle is so small that the higher coefficients, which fold onto those, vanish. With an odd
+    number of points no factor is 0. Half of them mirror the others, and are left out.
+    """
+    points = places | 1
+    circle = 1e-7 ** (1 / points) * np.exp(-2j * np.pi * np.arange(points // 2 + 1) / points)
+    transform = circle[:, None] ** -np.arange(places) / points
+    transform[1:] *= 2
+    return np.real_if_close(circle), np.real_if_close(transform)
