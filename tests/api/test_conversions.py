@@ -1,6 +1,7 @@
 """Conversions, refunds and voids."""
 
 import csv
+import json
 
 import pytest
 
@@ -149,6 +150,7 @@ def test_a_void_gives_back_a_clicks_spend_but_not_a_selections(home):
         {"conversion": ""},
         {"conversion": "x" * 65},
         {"conversion": None},
+        {"conversion": 17},
         {"conversion": "order", "value": "79.9"},
         {"conversion": "order", "value": True},
         {"conversion": "order", "value": 1e16},
@@ -165,6 +167,13 @@ def test_a_bad_body_counts_nothing(home, body):
     assert home.http.post("/reward", json=body).status_code == 422
     assert home.batch([body]) == ["invalid"]
     assert (home.counts()["a"], converted(home)["a"]) == ((0, 0, 1), (0, 0))
+
+
+def test_an_id_that_cannot_be_stored_spoils_no_other(home):
+    item = {"decision_id": home.decide("a")}
+    body = json.dumps({"rewards": [item | {"conversion": it} for it in ("\ud800", "😀" * 64)]})
+    results = home.http.post("/reward/batch", content=body).json()["results"]
+    assert [result["status"] for result in results] == ["invalid", "recorded"]
 
 
 def test_a_gaussian_placement_takes_neither(home):

@@ -165,6 +165,7 @@ def test_export_survives_an_import_into_an_empty_service(adpick, start_service):
     terms |= {"labels": {"size": "300x250"}, "campaign": None}
     caps = {"max_selections": 9, "max_daily_selections": 3, "status": "paused"}
     settings = {"context": ["device"], "holdout": 0.05, "timezone": "Asia/Tokyo", "report_days": 7}
+    settings["conversion_window_seconds"] = 3_600
     with Client(first.url, timeout=30) as client:
         client.put_placement("home", ads=["z", {**ad, **terms, **caps}], default_bid=2, **settings)
         client.put_placement("sales", ads=["01", "1"], reward_model="gaussian", noise_sd=2)

@@ -57,8 +57,13 @@ def days_ago(shifted, start_service):
         yield travel
 
 
-def test_a_conversion_belongs_to_its_selections_day_until_that_is_dropped(days_ago, shifted):
-    decision = days_ago(20).decide("a")
+@pytest.mark.parametrize("reward_days", [1, 30])
+def test_a_conversion_belongs_to_its_selections_day_until_that_is_dropped(
+    days_ago, shifted, reward_days
+):
+    shop = days_ago(20)
+    shop.put(reward_window_seconds=reward_days * 86_400)
+    decision = shop.decide("a")
     shop = days_ago(0)
     (before,) = shop.report()
     shop.convert(decision, "kept", value=5)

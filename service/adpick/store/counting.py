@@ -17,7 +17,7 @@ from adpick.store.journal import describe, describe_conversion
 from adpick.store.keys import PlacementKeys
 from adpick.store.records import Changes, Definition, Head
 from adpick.store.transport.link import Link
-from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, Ticket, cell_of
+from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, cell_of
 
 _read_changes = msgspec.json.Decoder(Changes).decode
 
@@ -124,15 +124,17 @@ class Counting:
             day, time_ms = decision.day, decision.time_ms
             cell = (str(number), *rest, day, more.report(day), time_ms)
             event = number, min(time_ms, now_ms), decision.slot, decision.codes, decision.zone
+            mark = more.block(block), at, expires_ms
             if isinstance(outcome, Conversion):
                 described, ending = b"", b""
                 if keeps_journal:
                     described, ending = describe_conversion(outcome.value, *event)
-                items.append(("conversion", cell, *_conversion(head, target, outcome), *ending))
+                terms = outcome.id, repr(outcome.value), time_ms + _window_ms(head, outcome)
+                items.append(("conversion", *terms, cell, *mark, *ending))
             else:
                 described = describe(*event) if keeps_journal else b""
                 value, price = outcome is not None and outcome, decision.price
-                items.append(("decision", value, cell, price, more.block(block), at, expires_ms))
+                items.append(("decision", value, cell, price, *mark))
             descriptions.append(described)
         prices = (head.settings.default_bid or 0, limits.REVENUE_MAGNITUDE)
         day_now = (today, more.report(today))
@@ -159,11 +161,7 @@ class Counting:
             )
 
 
-def _conversion(head: Head, ticket: Ticket, conversion: Conversion) -> tuple[object, ...]:
-    """The arguments that `count_conversion` in scripts/_conversions.lua takes after the cell."""
-    seconds = head.settings.conversion_window_seconds
+def _window_ms(head: Head, conversion: Conversion) -> int:
     if conversion.value < 0:
-        seconds = limits.CONVERSION_WINDOW_SECONDS
-    expires_ms = ticket.decision.time_ms + 1000 * seconds
-    selection = f"{ticket.block & 0xFFFF_FFFF_FFFF_FFFF:016x}{ticket.at:x}"
-    return conversion.id, repr(conversion.value), selection, expires_ms, ticket.expires_ms
+        return 1000 * limits.CONVERSION_WINDOW_SECONDS
+    return 1000 * head.settings.conversion_window_seconds

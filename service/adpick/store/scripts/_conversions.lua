@@ -42,9 +42,16 @@ local function add_to_ad(cell, event)
   add_to_counts(cell, 0, 0, 0)
 end
 
--- `value` is text, so it keeps every digit. After `stored_by_ms`, no worker holds the selection.
-local function count_conversion(described, cell, id, value, selection, expires_ms, stored_by_ms, ...)
-  if now_ms >= expires_ms then return 'w' end
+-- A day that was dropped stays so, even if `report_days` has been raised since. Only a selection
+-- that a worker still holds can be of a day that is yet to be listed.
+local function has_report(cell, block, index, expires_ms)
+  return cell[REPORT_KEY] and (redis.call('ZSCORE', days_key, KEYS[cell[REPORT_KEY]])
+    or (now_ms < expires_ms and index >= redis.call('BITFIELD', KEYS[block], 'GET', 'u15', '0')[1]))
+end
+
+-- `value` is text, so it keeps every digit. The bytes that end its journal event come last.
+local function count_conversion(described, id, value, until_ms, cell, block, index, expires_ms, ...)
+  if now_ms >= until_ms then return 'w' end
   cell[ID] = ad_of(cell[NUMBER])[AD.id]
   if not cell[ID] then return 'u' end
   local known_value = redis.call('HGET', conversions_key, '=' .. id)
@@ -53,12 +60,10 @@ local function count_conversion(described, cell, id, value, selection, expires_m
 
   local event = {conversions = tonumber(value) < 0 and 0 or 1, value = tonumber(value)}
   add_to_ad(cell, event)
-  -- A day that has been dropped stays so, even if `report_days` has been raised since.
-  if cell[REPORT_KEY]
-    and (now_ms < stored_by_ms or redis.call('ZSCORE', days_key, KEYS[cell[REPORT_KEY]])) then
-    add_to_day_reports(cell, 1, event)
+  if has_report(cell, block, index, expires_ms) then add_to_day_reports(cell, 1, event) end
+  if cell[LIFT_FIELD] then
+    add_to_lift(cell[LIFT_FIELD], string.sub(KEYS[block], -16) .. whole(index), event)
   end
-  if cell[LIFT_FIELD] then add_to_lift(cell[LIFT_FIELD], selection, event) end
   if described ~= '' then add_to_journal(described, ...) end
   return 'r'
 end
