@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,21 @@ def test_client_page(service, client):
     assert totals(client, "sidebar") == [2, 1]
     clicked = page["strip"].slots[1].ad
     assert [row["ad"] for row in page["rows"] if row["successes"]] == [clicked]
+
+
+def test_from_the_click_to_the_checkout(url, admin, monkeypatch):
+    monkeypatch.setenv("ADPICK_API_KEY", KEYS["ADPICK_API_KEY"])
+    shop, cookies = run_python("conversions.md", url), {}
+    decision_id = admin.select("home", ads=["shoes"]).decision_id
+    shop["on_click"](decision_id, lambda name, value, **_: cookies.update({name: value}))
+    # The second is a reload. The others came through no ad, and with a damaged cookie.
+    for jar, order in ((cookies, 7), (cookies, 7), ({}, 8), ({"ad_decision": "damaged"}, 9)):
+        shop["on_checkout"](jar, order, Decimal("79.90"))
+        shop["on_refund"](order, order, 30)
+    with shop["adpick"]:
+        shop["send_unsent"]()
+    ad = next(ad for ad in admin.get_placement("home")["ads"] if ad["id"] == "shoes")
+    assert (ad["successes"], ad["conversions"], ad["value"], shop["unsent"]) == (1, 1, 49.9, [])
 
 
 @needs_curl
