@@ -10,7 +10,7 @@ import pytest
 from adpick import limits
 from adpick.api.routes.decisions import select_batch
 from adpick.api.schemas.requests import SelectBatch
-from adpick.choice.decision import EVERYONE
+from adpick.choice.decision import EVERYONE, Query
 from adpick.engine import admin, decision_id
 from adpick.engine import engine as engine_module
 from adpick.engine import placement as placement_module
@@ -179,6 +179,15 @@ async def test_only_idle_placements_are_forgotten_beyond_the_limit(engine, monke
     engine.lanes["idle"].used_at -= 61
     await until(lambda: "idle" not in engine.lanes)
     assert {"used", "latest"} <= engine.lanes.keys()
+
+
+async def test_a_request_by_labels_queues_only_its_candidates(lane, monkeypatch):
+    ads = {str(number): {"labels": {"size": str(number % 50), "all": "x"}} for number in range(100)}
+    await admin.edit(lane, admin.Amendment(ads=ads))
+    monkeypatch.setattr(limits, "QUEUED_DRAWS", 20)
+    query = Query(only={"all": ["x"], "size": ["7"]})
+    answers = await asyncio.gather(*(lane.selector.select(query) for _ in range(10)))
+    assert {answer.page.ads[0] for answer in answers} <= {"7", "57"}
 
 
 async def test_a_batch_is_admitted_whole(engine, lane, monkeypatch):

@@ -7,8 +7,9 @@ from benchmarks.faults.diary import Diary
 from benchmarks.faults.traffic import Traffic, call
 from harness.servers import RedisServer, Service, free_port, wait_for
 
-GOALS = {"clicks": 300, "views": 100}
-FLIGHT = timedelta(seconds=8)
+# What each flight adds to the goals.
+STEPS = {"clicks": 300, "views": 100}
+FLIGHT = timedelta(seconds=2.5)
 
 
 def test_no_goal_is_passed_and_deliveries_equal_the_callers_log(needs_redis, tmp_path):
@@ -23,26 +24,29 @@ def test_no_goal_is_passed_and_deliveries_equal_the_callers_log(needs_redis, tmp
         def accounts():
             return call(url, "GET", "/placements/site/campaigns")["campaigns"]
 
-        def book(times):
+        def book():
             ends_at = (datetime.now(UTC) + FLIGHT).isoformat()
-            goals = [{"id": it, "goal": GOALS[it] * times, "ends_at": ends_at} for it in GOALS]
+            goals = [
+                {"id": it["id"], "goal": it["delivered"] + STEPS[it["id"]], "ends_at": ends_at}
+                for it in accounts()
+            ]
             call(url, "PUT", "/placements/site", {"campaigns": goals})
+
+        def is_over():
+            assert all(it["delivered"] <= it["goal"] for it in accounts())
+            return all(it["state"] == "ended" for it in accounts())
 
         replicas = [*map(start, ports)]
         url = replicas[0].url
         call(url, "PUT", "/placements/site", diary.terms.body() | {"policy": "thompson"})
-        book(1)
+        book()
         with Traffic(url, ["site"], other_replicas=[replicas[1].url], visitors=diary) as traffic:
-            # Each kill strikes while the campaigns are being delivered.
-            for times, victim in enumerate([*replicas, redis], 2):
+            for victim in (*replicas, redis):
                 traffic.wait_for_rewards(200)
-                assert all(it["delivered"] <= it["goal"] for it in accounts())
-                book(times)
-                traffic.wait_for_rewards(50)
                 victim.kill()
                 victim.start() if victim is redis else start(victim.port)
-            traffic.wait_for_rewards(200)
-            book(5)
-            wait_for(lambda: all(it["state"] in ("capped", "ended") for it in accounts()), "goals")
-        assert all(0.8 * it["goal"] < it["delivered"] <= it["goal"] for it in accounts())
+                wait_for(is_over, "the flight to end")
+                book()
+            wait_for(is_over, "the last flight to end")
+        assert all(0 <= it["goal"] - it["delivered"] < STEPS[it["id"]] / 2 for it in accounts())
         assert diary.compare(url).wrong == {}

@@ -56,7 +56,7 @@ class Queue:
             draws += request.draws
             query = request.query
             # A posterior of its own takes longer than a slot does.
-            slots += query.slots + bool(query.ads or query.context)
+            slots += query.slots + bool(query.ads or query.only or query.context)
         self._draws -= draws
         return group
 

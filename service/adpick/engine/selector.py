@@ -72,6 +72,8 @@ class Selector:
         mirror = self._placement.mirror
         if query.ads is not None:
             draws = len(query.ads)
+        elif query.only and mirror:
+            draws = min(mirror.catalogue.labels.count({key: it}) for key, it in query.only.items())
         else:
             draws = len(mirror.catalogue.row_of) if mirror else limits.CANDIDATES
         if query.explain:

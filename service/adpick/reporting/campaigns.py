@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from adpick.choice.catalogue import Catalogue
 from adpick.choice.pacing.projection import Projection, project
-from adpick.definitions import Campaign, public_values
+from adpick.definitions import Campaign, CampaignState, public_values
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.sums import tidy
 
@@ -18,12 +19,30 @@ def describe_campaigns(snapshot: Snapshot) -> dict[str, Any]:
     return {"campaigns": [_describe(snapshot, each, outlooks[each.number]) for each in campaigns]}
 
 
+def shortfalls(catalogue: Catalogue, now_ms: int) -> dict[str, float]:
+    """For each campaign that is behind, the share of its goal that it is projected to miss."""
+    pacer = catalogue.campaigns.pacer
+    outlooks = project(pacer.lines, pacer.curve, now_ms)
+    return {
+        each.id: round(1 - outlooks[each.number].at_end / each.goal, 4)
+        for each in catalogue.settings.campaigns
+        if each.goal and _state(catalogue, each, outlooks[each.number], now_ms) == "behind"
+    }
+
+
+def _state(
+    catalogue: Catalogue, campaign: Campaign, projection: Projection, now_ms: int
+) -> CampaignState:
+    state = catalogue.campaign_state(campaign, now_ms)
+    falls_short = projection.at_end < _ON_TRACK * (campaign.goal or 0)
+    return "behind" if state == "serving" and falls_short else state
+
+
 def _describe(snapshot: Snapshot, campaign: Campaign, projection: Projection) -> dict[str, Any]:
     catalogue, now_ms = snapshot.catalogue, snapshot.now_ms
     delivery = catalogue.campaigns.delivery(campaign.number)
     delivered_today, spend_today = delivery.on(catalogue.day(now_ms))
-    state, has_goal = catalogue.campaign_state(campaign, now_ms), campaign.goal is not None
-    is_behind = state == "serving" and projection.at_end < _ON_TRACK * (campaign.goal or 0)
+    has_goal = campaign.goal is not None
     return {
         "id": campaign.id,
         **public_values(campaign),
@@ -35,7 +54,7 @@ def _describe(snapshot: Snapshot, campaign: Campaign, projection: Projection) ->
         "spend_today": tidy(spend_today),
         "due": projection.due if has_goal else None,
         "projected": projection.at_end if has_goal else None,
-        "state": "behind" if is_behind else state,
+        "state": _state(catalogue, campaign, projection, now_ms),
     }
 
 

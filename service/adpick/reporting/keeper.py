@@ -1,6 +1,7 @@
 """Looks after a worker's placements, a few at a time: their history, alerts and old days."""
 
 import asyncio
+import time
 from heapq import nsmallest
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,8 @@ from adpick.times import day_of
 
 _TURN_SECONDS = 2.0
 _PLACEMENTS_PER_TURN = 32
+# A campaign also falls behind while nothing happens, so its placement is looked at this often.
+_IDLE_SECONDS = 60.0
 
 
 class _Chores:
@@ -46,13 +49,14 @@ class Keeper:
             await attempt("look after", (chores.do() for chores in self._due()))
 
     def _due(self) -> list[_Chores]:
-        """Those whose counts or settings may have changed, the longest waiting first."""
-        due = []
+        """Those in which something may have changed, the longest waiting first."""
+        due, long_ago = [], time.monotonic() - _IDLE_SECONDS
         for lane in self._engine.lanes.values():
-            if lane.placement.mirror:
+            if mirror := lane.placement.mirror:
                 chores = self._chores.get(lane)
                 if chores is None:
                     chores = self._chores[lane] = _Chores(lane.placement)
-                if lane.used_at > chores.recorder.looked_at or chores.recorder.behind:
+                changed_at = max(lane.used_at, long_ago if mirror.head.settings.campaigns else 0)
+                if changed_at > chores.recorder.looked_at or chores.recorder.behind:
                     due.append(chores)
         return nsmallest(_PLACEMENTS_PER_TURN, due, key=lambda chores: chores.recorder.looked_at)

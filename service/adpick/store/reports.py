@@ -149,7 +149,7 @@ class Reports:
 
     async def enlist(self, trouble: str, name: str, how_bad: float, most: int) -> None:
         """The list of the placements in this trouble keeps the `most` that are worst off."""
-        await self._link.run(lua.LIST_SILENT, [_list_of(trouble)], name, how_bad, most)
+        await self._link.run(lua.ENLIST, [_list_of(trouble)], name, how_bad, most)
 
     async def unlist(self, trouble: str, name: str) -> None:
         await self._link.command("ZREM", _list_of(trouble), name)
