@@ -195,6 +195,7 @@ class PlacementSettings(TypedDict, total=False):
     unanswered: Literal["miss", "ignore"]
     reward_window_seconds: int
     conversion_window_seconds: int
+    objective: Literal["clicks", "conversions", "value"]
     context: list[str]
     default_bid: float | None
     holdout: float
@@ -226,8 +227,8 @@ class AdStatistics(TypedDict):
     reward: float
     conversions: int
     value: float
-    mean: float
-    interval: list[float]
+    mean: float | None
+    interval: list[float] | None
     probability_best: float
     fill: bool
 

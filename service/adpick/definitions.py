@@ -19,6 +19,7 @@ from adpick.values import Value, values_as_text
 
 Policy: TypeAlias = Literal["thompson", "adaptive"]
 RewardModel: TypeAlias = Literal["bernoulli", "gaussian"]
+Objective: TypeAlias = Literal["clicks", "conversions", "value"]
 Unanswered: TypeAlias = Literal["miss", "ignore"]
 Status: TypeAlias = Literal["active", "paused"]
 AdState: TypeAlias = Literal["serving", "paused", "scheduled", "ended", "capped"]
@@ -92,6 +93,10 @@ class PlacementSettings:
     conversion_window_seconds: Annotated[
         int, _about("At first 30 days.", ge=1, le=limits.CONVERSION_WINDOW_SECONDS)
     ] = 30 * 86_400
+    objective: Annotated[
+        Objective,
+        _about("What to maximise. At first `clicks`; the others switch to `adaptive`."),
+    ] = "clicks"
     context: Annotated[
         tuple[str, ...],
         _distinct_names(limits.ATTRIBUTE_NAME, limits.ATTRIBUTES),
@@ -128,6 +133,16 @@ class PlacementSettings:
     known_labels: tuple[str, ...] = ()
     campaigns: tuple[Campaign, ...] = ()
     last_campaign_number: int = 0
+
+    @property
+    def prices_rank(self) -> bool:
+        """Whether prices bear on the choice, and not only on revenue and spend."""
+        return self.objective == "clicks"
+
+    @property
+    def unanswered_are_misses(self) -> bool:
+        """A conversion needs no reward, so every selection is a trial for one."""
+        return self.unanswered == "miss" or self.objective != "clicks"
 
     def zone_number(self, zone: str | None) -> int:
         """No zone, and one that was removed, is 0. Raises Invalid for one that it never had."""

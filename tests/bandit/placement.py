@@ -32,7 +32,7 @@ class Placement:
         self.rng = np.random.default_rng(seed)
         settings.setdefault("known_zones", settings.get("zones", ()))
         self.model = Adaptive(PlacementSettings("adaptive", **settings), memory)
-        self.evidence = Evidence(self.model.settings.unanswered == "miss")
+        self.evidence = Evidence(self.model.settings.unanswered_are_misses)
         self.events, self.new_values, self.now_ms = [], [], 1_800_000_000_000
         for row in range(ads):
             self.evidence.set_ad(row, row + 1, 0, 0)
@@ -98,6 +98,17 @@ class Placement:
             events["slot"], events["time_ms"] = NO_SLOT, self.now_ms
             events["codes"], events["zone"] = 0, 0
             self._count_by_ad(rows)
+        self.events.append(events)
+
+    def convert(self, selections, values=0.0):
+        """A negative value is a refund."""
+        events = selections.copy()
+        events["selections"], events["value"] = 0, values
+        events["conversions"] = events["value"] >= 0
+        numbers = self.evidence.all_counts().number.tolist()
+        for number, *added in events[["number", "conversions", "value"]].tolist():
+            row = numbers.index(number)
+            self.evidence.set_converted(row, *(self.evidence.converted(row) + added))
         self.events.append(events)
 
     def _count_by_ad(self, rows):

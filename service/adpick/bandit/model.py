@@ -37,6 +37,10 @@ class Model(ABC):
     takes_amounts: ClassVar[bool] = False
     # Whether it learns from context and time, and so needs a journal for its reviews.
     reads_journal: ClassVar[bool] = False
+    # How much of the objective a draw of 1 stands for.
+    unit = 1.0
+    # False while its belief says nothing: the objective needs conversions, and none has come.
+    has_estimates = True
 
     def __init__(self, settings: PlacementSettings, memory: bytes = b"") -> None:
         self.settings = settings

@@ -22,4 +22,6 @@ def model_class(settings: PlacementSettings) -> type[Model]:
         raise Invalid(f"the {settings.policy} policy needs reward_model {served}")
     if settings.context and settings.policy != "adaptive":
         raise Invalid("context needs the adaptive policy, with reward_model bernoulli")
+    if settings.objective != "clicks" and settings.policy != "adaptive":
+        raise Invalid("that objective needs the adaptive policy, with reward_model bernoulli")
     return model

@@ -58,6 +58,26 @@ class Beta(NamedTuple):
         return Beta(self.alpha[ads], self.beta[ads])
 
 
+class Gamma(NamedTuple):
+    shape: Floats
+    scale: Floats
+
+    def draw(self, rng: np.random.Generator, requests: int) -> Floats:
+        return rng.gamma(self.shape, self.scale, (requests, len(self.scale)))
+
+    def mean(self) -> Floats:
+        return self.shape * self.scale
+
+    def cdf(self, value: Floats) -> Floats:
+        return special.gammainc(self.shape, np.maximum(value, 0.0) / self.scale)
+
+    def quantile(self, level: float | Floats) -> Floats:
+        return special.gammaincinv(self.shape, level) * self.scale
+
+    def take(self, ads: Ints) -> "Gamma":
+        return Gamma(self.shape[ads], self.scale[ads])
+
+
 class Normal(NamedTuple):
     location: Floats
     scale: Floats

@@ -53,7 +53,7 @@ class Catalogue:
 
     def __init__(self, settings: PlacementSettings) -> None:
         self.settings = settings
-        self.evidence = Evidence(settings.unanswered == "miss")
+        self.evidence = Evidence(settings.unanswered_are_misses)
         self.ads: list[Ad | None] = []
         self.row_of: dict[str, int] = {}
         # The part of `row_of` whose state was `serving` at the last `advance`.
@@ -79,7 +79,7 @@ class Catalogue:
         calendar = self._calendar() if settings.timezone != self.settings.timezone else None
         self.settings = settings
         self._everyone = None
-        self.evidence.unanswered_are_misses = settings.unanswered == "miss"
+        self.evidence.unanswered_are_misses = settings.unanswered_are_misses
         if calendar:
             self._day_span, days = range(0), self._table[_FIRST_DAY:_STARTS]
             distinct, which = np.unique(days[dated := ~np.isnan(days)], return_inverse=True)
@@ -209,7 +209,7 @@ class Catalogue:
         return candidates is self._everyone
 
     def at_own_bids(self, rows: Ints) -> Candidates:
-        if not (self._ads_with_bids or self.campaigns.are_scored):
+        if not ((self._ads_with_bids or self.campaigns.are_scored) and self.settings.prices_rank):
             return Candidates(rows, None)
         return in_tiers(rows, self.own_bids(rows))
 

@@ -35,8 +35,8 @@ class Choice(Struct, gc=False):
     rows: Ints
     error: Invalid | None = None
     overrides: Overrides | None = None
-    # What explanations are made from, if any request wants one.
-    workings: tuple[Waterfall, SlateRules, Leaderboard] | None = None
+    # What explanations are made from, if any request wants one. The last is the model's `unit`.
+    workings: tuple[Waterfall, SlateRules, Leaderboard, float] | None = None
 
 
 class Chooser:
@@ -121,7 +121,8 @@ class Chooser:
         rules = self._slate_rules(catalogue, model, first, min(rows.shape[1], first.query.slots))
         if rules is not NO_RULES:
             rows, overrides = arrange(self._rng, waterfall, rows, rules)
-        return Choice(bucket, rows, None, overrides, (waterfall, rules, board) if board else None)
+        workings = (waterfall, rules, board, model.unit) if board else None
+        return Choice(bucket, rows, None, overrides, workings)
 
     def _rank(
         self, waterfall: Waterfall, may_race: bool, in_context: bool, board: Leaderboard | None

@@ -174,8 +174,10 @@ def _at_offered_bids(catalogue: Catalogue, rows: Ints, offered: Floats) -> Candi
             if not catalogue.ad(row).campaign:
                 raise _unpriced(catalogue.ad(row).id)
         offered[unpriced] = catalogue.settings.default_bid or 0.0
-        return in_tiers(rows[~sits_out], offered[~sits_out])
-    return priced(rows, offered)
+        rows, offered = rows[~sits_out], offered[~sits_out]
+        if catalogue.settings.prices_rank:
+            return in_tiers(rows, offered)
+    return priced(rows, offered) if catalogue.settings.prices_rank else Candidates(rows, None)
 
 
 def _unpriced(ad: str) -> Invalid:

@@ -70,7 +70,7 @@ def _answers(catalogue: Catalogue, choice: Choice, now_ms: int) -> Sequence[Page
 
 def _add_explanations(catalogue: Catalogue, choice: Choice, pages: list[Page]) -> None:
     assert choice.workings
-    waterfall, rules, board = choice.workings
+    waterfall, rules, board, unit = choice.workings
     odds: Odds | SampledOdds | None = None
     kind, odds_left_out = SampledOdds if rules.separations else Odds, None
     for request, (member, page) in enumerate(zip(choice.bucket.members, pages, strict=True)):
@@ -79,7 +79,7 @@ def _add_explanations(catalogue: Catalogue, choice: Choice, pages: list[Page]) -
         if odds is None or member.left_out != odds_left_out:
             odds, odds_left_out = kind(board.rng, waterfall, request, rules), member.left_out
         best = board.leaders[request][:LEADERS]
-        leaders = [_leader(catalogue, member.query, waterfall, *each) for each in best]
+        leaders = [_leader(catalogue, member.query, waterfall, unit, *each) for each in best]
         chances = odds.of_page([catalogue.row_of[ad] for ad in page.ads])
         page.explanations = [
             Explanation(decision.reason, chance, chance < ROUGH or kind is SampledOdds, leaders)
@@ -88,14 +88,16 @@ def _add_explanations(catalogue: Catalogue, choice: Choice, pages: list[Page]) -
 
 
 def _leader(
-    catalogue: Catalogue, query: Query, waterfall: Waterfall, row: int, draw: float
+    catalogue: Catalogue, query: Query, waterfall: Waterfall, unit: float, row: int, draw: float
 ) -> Leader:
     ad, tier = catalogue.ad(row), next(tier for tier in waterfall.tiers if row in tier.rows)
     # Beside priced ads, one with no price is fill. Where none has a price, a click is worth 1.
-    leader = Leader(ad.id, draw, price(catalogue, query, ad) or float(not waterfall.has_prices))
+    bid = price(catalogue, query, ad) if catalogue.settings.prices_rank else None
+    draw *= unit
+    leader = Leader(ad.id, draw, bid or float(not waterfall.has_prices))
     if isinstance(scores := tier.posterior, Scores):
         at, campaign = (tier.rows == row).argmax(), catalogue.campaign_of(ad)
-        leader.score = float(draw * scores.slopes[at] + scores.levels[at])
+        leader.score = float(draw * scores.slopes[at] + scores.levels[at] * unit)
         worth = draw * leader.bid + (campaign.cpm or 0) / 1000 if scores.are_money else draw
         leader.pacing = leader.score - worth if campaign.is_paced else 0.0
     return leader

@@ -81,6 +81,7 @@ def simulate(
         from adpick.simulation.plot import save_regret_plot
 
         unit = "revenue" if scenario.bids or scenario.bid_spread else "clicks"
+        unit = "value" if scenario.conversions else unit
         try:
             save_regret_plot(plot, title, unit, curve_rounds(scenario), results)
         except OSError as error:

@@ -24,7 +24,7 @@ def settle_settings(
         known = (*changes["context"], *given.get("known_attributes", ()))
         most = limits.ATTRIBUTES + limits.FORMER_ATTRIBUTES
         changes["known_attributes"] = tuple(dict.fromkeys(known))[:most]
-    if changes.get("zones"):
+    if changes.get("zones") or changes.get("objective", "clicks") != "clicks":
         changes.setdefault("policy", "adaptive")
     for setting, names, most, what in (
         ("known_zones", changes.get("zones", ()), limits.KNOWN_ZONES, "zones"),

@@ -22,8 +22,8 @@ def overview(
 ) -> dict[str, Any]:
     page, catalogue = statistics.describe(listing), statistics.snapshot.catalogue
     positions = _leaders(statistics)
-    leaders, axis = statistics.rows(positions), None
-    if leaders:
+    leaders, axis = [ad | {"curve": None} for ad in statistics.rows(positions)], None
+    if leaders and statistics.snapshot.model.has_estimates:
         axis, values, densities = curves(statistics.belief.take(positions))
         for leader, value, density in zip(leaders, values, densities, strict=True):
             leader["curve"] = {"values": value.tolist(), "densities": density.tolist()}
@@ -47,8 +47,11 @@ def overview(
 def _favourite(statistics: Statistics) -> dict[str, Any] | None:
     """The likeliest to be best, passing over those that owe their lead to not having been tried."""
     rivals, weights = statistics.rivals, statistics.weights
-    is_tried = statistics.counts.successes[rivals] >= _FEWEST_SUCCESSES
-    if not is_tried.any():
+    snapshot, successes = statistics.snapshot, statistics.counts.successes
+    if snapshot.head.settings.objective != "clicks":
+        successes = snapshot.catalogue.evidence.converted(snapshot.rows)[:, 0]
+    is_tried = successes[rivals] >= _FEWEST_SUCCESSES
+    if not (is_tried.any() and snapshot.model.has_estimates):
         return None
     chances, competes = statistics.probability_best[rivals], np.ones(len(rivals), bool)
     if not is_tried[chances.argmax()]:
@@ -60,7 +63,7 @@ def _favourite(statistics: Statistics) -> dict[str, Any] | None:
     best = chances.argmax()
     if not is_tried[competes][best]:
         return None
-    ad = statistics.snapshot.ads[rivals[competes][best]]
+    ad = snapshot.ads[rivals[competes][best]]
     return {"id": ad.id, "chance": chances.item(best), "untried": int((~competes).sum())}
 
 

@@ -37,6 +37,9 @@ def rough_attributes(
 ) -> list[bool]:
     """Goes by the clicks that came by decision id, and each attribute's share of the selections."""
     clicks = float(evidence.by_slot(np.arange(evidence.rows))[..., 1].sum())
+    if model.settings.objective != "clicks":
+        # The figures are then about conversions, so those are what must be plentiful.
+        clicks = evidence.conversions * model.has_estimates
 
     def share(attribute: AttributeSummary) -> float:
         listed = sum(value.share for value in attribute.values)

@@ -73,7 +73,8 @@ class Statistics:
         self._bids = catalogue.own_bids(rows)
         self.probability_best = np.zeros(len(rows))
         everyone = catalogue.everyone
-        self.ranks_by_bid = len(np.unique(catalogue.own_bids(everyone.rows))) > 1
+        bids_differ = len(np.unique(catalogue.own_bids(everyone.rows))) > 1
+        self.ranks_by_bid = bids_differ and catalogue.settings.prices_rank
         # Fill is never best while a priced ad is serving.
         first = everyone.tiers[0] if everyone.tiers else everyone
         self._is_fill = (self._bids == 0) & (first.bids is not None)
@@ -113,6 +114,8 @@ class Statistics:
             "probability_best": self.probability_best[positions],
             "fill": self._is_fill[positions],
         }
+        if not self.snapshot.model.has_estimates:
+            columns["mean"] = columns["interval"] = np.full(len(rows), None)
         figures = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [
             describe_ad(catalogue, row, self.snapshot.now_ms) | dict(zip(columns, its, strict=True))

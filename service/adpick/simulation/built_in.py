@@ -2,6 +2,7 @@
 
 from adpick.simulation.scenario import (
     AttributeSpec,
+    ConversionsSpec,
     Dip,
     LabelSpec,
     Launch,
@@ -34,6 +35,7 @@ def troubled(length: int, rate: float) -> Scenario:
 
 
 _AUDIENCES = _audiences(20, (3, 0.4), (12, 0.3), (4, 0), (6, 0))
+_SUITS = ((1, 1, 1), (1, 1, 1), (1.6, 0.7, 0.7), (0.7, 1.6, 0.7), (0.7, 0.7, 1.6))
 
 BUILT_IN = {
     "display": Scenario(ads=80, beta=(10, 3000), rounds=1_000_000, batch=100),
@@ -95,6 +97,20 @@ BUILT_IN = {
         labels={"advertiser": LabelSpec(values=8, level=0.4, affinity={"device": 0.4})},
         replace_every=16_000,
         rounds=400_000,
+        batch=500,
+    ),
+    # A bait, an ad with many tiny orders, and three that each suit a segment.
+    "shop": Scenario(
+        rates=(0.05, 0.02, 0.02, 0.02, 0.02),
+        context={"segment": AttributeSpec(values=3, level=0.2, factors=_SUITS)},
+        conversions=ConversionsSpec(
+            per_click=(0.01, 0.15, 0.05, 0.05, 0.05),
+            order=(60, 6, 60, 60, 60),
+            order_spread=0.8,
+            delay=60_000,
+        ),
+        rounds_per_day=30_000,
+        rounds=630_000,
         batch=500,
     ),
     "lost-clicks": troubled(60_000, 0),

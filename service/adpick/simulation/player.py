@@ -56,6 +56,8 @@ class Service(Player):
             zones = tuple(map(str, range(spec.values))) if spec and self.sends_zones else ()
             context = tuple(world.scenario.context)
             settings = replace(settings, context=context, zones=zones, known_zones=zones)
+            if conversions := world.scenario.conversions:
+                settings = replace(settings, objective=conversions.objective)
         super().__init__(SimulatedStore(world, settings, model.reads_journal, self.sends_labels))
         self.model, self._chooser, self._world = model(settings), Chooser(rng), world
 

@@ -8,11 +8,13 @@ from pydantic import BaseModel, ValidationError
 from adpick.simulation.built_in import BUILT_IN
 from adpick.simulation.scenario import (
     AttributeSpec,
+    ConversionsSpec,
     Dip,
     LabelSpec,
     Launch,
     Pair,
     PriorSpec,
+    RobotSpec,
     Scenario,
     Trouble,
     WearOut,
@@ -23,11 +25,13 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 
 _TABLES: dict[str, type[BaseModel]] = {
     "context": AttributeSpec,
+    "conversions": ConversionsSpec,
     "dip": Dip,
     "labels": LabelSpec,
     "launch": Launch,
     "pairs": Pair,
     "priors": PriorSpec,
+    "robot": RobotSpec,
     "trouble": Trouble,
     "wear_out": WearOut,
     "zones": ZonesSpec,

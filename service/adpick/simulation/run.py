@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adpick.bandit.counts import Floats
+from adpick.bandit.counts import Bools, Floats, Ints
 from adpick.simulation.player import MakePlayer
 from adpick.simulation.scenario import Scenario
 from adpick.simulation.world import World
@@ -36,7 +36,7 @@ class Run:
             values = world.visitors.draw(requests) if world.visitors else None
             pages = player.choose(now, values, requests)
             chances, lost = world.show(values, pages)
-            player.observe(now, pages, self._click_rng.random(pages.shape) < chances)
+            self._react(now, values, pages, self._click_rng.random(pages.shape) < chances)
             self.regret += lost
             self.now = now = now + requests
 
@@ -46,6 +46,19 @@ class Run:
             if now == world.next_change and (replaced := world.advance(now)) is not None:
                 for store in player.stores:
                     store.replace(replaced)
+
+    def _react(self, now: int, values: Ints | None, pages: Ints, clicked: Bools) -> None:
+        """Tells the player of these clicks, a robot's, and what comes of both."""
+        world, store, with_robot = self.world, self.player.store, clicked
+        if world.robot:
+            with_robot = clicked.copy()
+            with_robot.flat[false := world.robot.click(pages, clicked)] = True
+        self.player.observe(now, pages, with_robot)
+        if world.robot:
+            store.void(false)
+        if world.shoppers:
+            rates = world.rates_for(values)
+            store.convert(*world.shoppers.buy(self._click_rng, rates, pages, clicked))
 
 
 def regret_curve(scenario: Scenario, make_player: MakePlayer, seed: int, run: int) -> Floats:

@@ -3,9 +3,10 @@
 import math
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from adpick import limits
+from adpick.definitions import Objective
 
 MAX_ADS = 100_000
 MAX_ROUNDS = 1_000_000_000
@@ -18,6 +19,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Shape = Annotated[float, Field(gt=0, le=1e12)]
 Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
 Spread = Annotated[float, Field(ge=0, le=10)]
+_AS_LIST = BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+Shares = Annotated[tuple[Share, ...], _AS_LIST]
+Amounts = Annotated[tuple[Shape, ...], _AS_LIST]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
 
 
@@ -59,6 +63,30 @@ class Trouble(_Table):
     rate: Share
 
 
+class RobotSpec(_Table):
+    """It makes this share of all clicks, on the ad with the median rate, and each is voided."""
+
+    share: Annotated[float, Field(ge=0, lt=1)]
+    void_after: Rounds
+
+
+class ConversionsSpec(_Table):
+    """Clicks lead to purchases, and regret is in their value."""
+
+    # What `adaptive` aims at. The other policies know only clicks.
+    objective: Objective = "value"
+    # The mean purchases a click, and the mean order. Each is for all ads, or for each of `rates`.
+    per_click: Shares
+    order: Amounts = (1.0,)
+    # The spreads of the logarithms: of `per_click` between ads, and of single orders.
+    spread: Spread = 0.0
+    order_spread: Spread = 0.0
+    # The power of its own click rate that an ad's purchases go by. The rest goes by another ad's.
+    likeness: Share = 1.0
+    # The mean number of rounds by which a purchase follows its selection.
+    delay: Annotated[int, Field(ge=0, le=MAX_ROUNDS)] = 0
+
+
 class WearOut(_Table):
     """With age, an ad's rate sinks towards `floor` times what it was when new."""
 
@@ -77,6 +105,8 @@ class AttributeSpec(_Table):
     affinity: Spread = 0.0
     # The chance that an ad is a candidate in the requests that have a value.
     eligible: Annotated[float, Field(gt=0, le=1)] = 1.0
+    # For each of `rates`, what each value multiplies it by.
+    factors: tuple[tuple[Shape, ...], ...] = ()
 
 
 class ZonesSpec(AttributeSpec):
@@ -171,6 +201,8 @@ class Scenario(_Table):
     trouble: Trouble | None = None
     # The first so many selections of the ad with the highest rate get no click.
     unlucky: Rounds | None = None
+    robot: RobotSpec | None = None
+    conversions: ConversionsSpec | None = None
 
     @property
     def all_ads(self) -> int:
@@ -219,10 +251,26 @@ class Scenario(_Table):
         return self
 
     @model_validator(mode="after")
+    def _reactions_fit(self) -> Self:
+        if self.conversions and (self.trouble or self.unlucky):
+            raise ValueError("conversions cannot be combined with trouble or unlucky")
+        if self.robot and (self.click_delay or self.clicks_every):
+            raise ValueError("robot cannot be combined with click_delay or clicks_every")
+        for key in ("per_click", "order") if self.conversions else ():
+            if len(getattr(self.conversions, key)) not in (1, len(self.rates or (0,))):
+                raise ValueError(f"conversions {key} needs one number, or one for each of rates")
+        return self
+
+    @model_validator(mode="after")
     def _context_fits(self) -> Self:
         if self.zones and ZONE in self.context:
             raise ValueError("give either zones or an attribute named zone, but not both")
         attributes = self.attributes
+        for name, its in attributes.items():
+            if its.factors and list(map(len, its.factors)) != [its.values] * len(self.rates or ()):
+                raise ValueError(
+                    f"{name} factors needs, for each of rates, a number for each value"
+                )
         values = sum(attribute.values for attribute in attributes.values())
         for key, label in self.labels.items():
             if unknown := label.affinity.keys() - attributes.keys():

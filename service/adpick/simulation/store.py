@@ -1,12 +1,13 @@
 """What Redis does for the service, in memory: counts, deliveries, the journal and the clock."""
 
 from collections import Counter
+from typing import TypeAlias
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from adpick.bandit.counts import Bools, Ints
+from adpick.bandit.counts import Bools, Floats, Ints
 from adpick.bandit.evidence import RECORD_LENGTH, Evidence
 from adpick.bandit.journal import EVENT, Journal
 from adpick.choice.catalogue import Catalogue
@@ -20,8 +21,12 @@ _DAY_MS = 86_400_000
 _START_MS = 20_822 * _DAY_MS
 # The calendar ends with the year 9999, so the clock stops a little before.
 _LAST_MS = 2_900_000 * _DAY_MS
-# Columns of the record that `Evidence.set_counts` takes. Each later slot adds three more.
-_SELECTIONS, _SUCCESSES = 0, 1
+_NEVER = np.iinfo(np.intp).max
+# A kind of event is what it adds to these. The first three begin the record that
+# `Evidence.set_counts` takes, and follow again for each later slot.
+_ADDED = ("selections", "successes", "failures", "conversions")
+_Event: TypeAlias = tuple[int, int, int, int]
+_SELECTION, _CLICK, _VOID, _CONVERSION = (1, 0, 0, 0), (0, 1, 0, 0), (0, -1, 1, 0), (0, 0, 0, 1)
 
 
 class Impressions(Struct, gc=False):
@@ -31,19 +36,52 @@ class Impressions(Struct, gc=False):
     # By selection: the zone's number, and then the attributes' codes. None where the model reads
     # neither.
     codes: Ints | None
+    # Only conversions have these.
+    values: Floats | None = None
 
     def take(self, which: Ints | Bools) -> "Impressions":
         codes = None if self.codes is None else self.codes[which]
-        return Impressions(self.rows[which], self.places[which], codes)
+        values = None if self.values is None else self.values[which]
+        return Impressions(self.rows[which], self.places[which], codes, values)
 
 
 def _joined(parts: list[Impressions]) -> Impressions:
     codes = [part.codes for part in parts if part.codes is not None]
+    values = [part.values for part in parts if part.values is not None]
     return Impressions(
         np.concatenate([part.rows for part in parts]),
         np.concatenate([part.places for part in parts]),
         np.concatenate(codes) if codes else None,
+        np.concatenate(values) if values else None,
     )
+
+
+class _Late:
+    """Events of one kind that are on their way, and the batch at whose end each arrives."""
+
+    def __init__(self) -> None:
+        self._waiting: Impressions | None = None
+        self._arrivals: Ints = np.zeros(0, np.intp)
+        self._next_arrival = _NEVER
+
+    def add(self, events: Impressions, arrivals: Ints) -> None:
+        self._waiting = _joined([self._waiting, events]) if self._waiting else events
+        self._arrivals = np.append(self._arrivals, arrivals)
+        self._next_arrival = self._arrivals.min(initial=_NEVER)
+
+    def arrived(self, batch: int) -> Impressions | None:
+        return self._remove(self._arrivals <= batch) if self._next_arrival <= batch else None
+
+    def drop(self, row: int) -> None:
+        if self._waiting:
+            self._remove(self._waiting.rows == row)
+
+    def _remove(self, which: Bools) -> Impressions:
+        assert self._waiting
+        removed, self._waiting = self._waiting.take(which), self._waiting.take(~which)
+        self._arrivals = self._arrivals[~which]
+        self._next_arrival = self._arrivals.min(initial=_NEVER)
+        return removed
 
 
 class SimulatedStore:
@@ -68,13 +106,12 @@ class SimulatedStore:
         self._changed: set[int] = set()
         # The selections and the clicks of this batch.
         self._held: list[tuple[Impressions, Impressions | None]] = []
-        # Clicks on their way, and the batch at whose end each arrives.
-        self._late: Impressions | None = None
-        self._arrivals: Ints = np.zeros(0, np.intp)
-        self._next_arrival = np.inf
+        # Every slot of the latest pages.
+        self._latest: Impressions
+        self._late = {kind: _Late() for kind in (_CLICK, _VOID, _CONVERSION)}
         self._batches = 0
-        # What was counted since the last review, each with its column, and the same as events.
-        self._counted: list[tuple[Impressions, int]] | None = [] if keeps_journal else None
+        # What was counted since the last review, each with its kind, and the same as events.
+        self._counted: list[tuple[Impressions, _Event]] | None = [] if keeps_journal else None
         self._events: list[NDArray[np.void]] = []
         for row in range(world.scenario.all_ads):
             self._add_ad(row)
@@ -97,7 +134,9 @@ class SimulatedStore:
         first = now * self._slots
         if codes is not None:
             codes = codes.repeat(self._slots, axis=0)
-        shown = Impressions(pages.ravel(), np.arange(first, first + pages.size), codes)
+        self._latest = shown = Impressions(
+            pages.ravel(), np.arange(first, first + pages.size), codes
+        )
         clicks = shown.take(at) if len(at := clicked.ravel().nonzero()[0]) else None
         if shown.rows[shown.rows.argmin()] == EMPTY:
             shown = shown.take(shown.rows != EMPTY)
@@ -105,18 +144,31 @@ class SimulatedStore:
         if self.catalogue.capped:
             self._deliver(Counter(shown.rows.tolist()), self.clock_ms(now))
 
+    def void(self, places: Ints) -> None:
+        """Takes the places of the robot's clicks in the latest pages, flattened."""
+        if robot := self._scenario.robot:
+            arrival = self._batches + robot.void_after // self._scenario.batch
+            self._late[_VOID].add(self._latest.take(places), np.full(len(places), arrival))
+
+    def convert(self, places: Ints, values: Floats, delays: Floats) -> None:
+        """Takes places as `void` does, and delays in rounds."""
+        if len(places):
+            conversions = self._latest.take(places)
+            conversions.values = values
+            arrivals = self._batches + (delays // self._scenario.batch).astype(np.intp)
+            self._late[_CONVERSION].add(conversions, arrivals)
+
     def end_batch(self, rng: np.random.Generator) -> None:
         for shown, clicks in self._held:
-            self._count(shown, _SELECTIONS)
+            self._count(shown, _SELECTION)
             if clicks and (self._scenario.click_delay or self._scenario.clicks_every):
                 self._delay(rng, clicks)
             elif clicks:
-                self._count(clicks, _SUCCESSES)
+                self._count(clicks, _CLICK)
         self._held.clear()
-        if self._late and self._next_arrival <= self._batches:
-            arrived = self._arrivals <= self._batches
-            self._count(self._late.take(arrived), _SUCCESSES)
-            self._keep_late(self._late.take(~arrived), self._arrivals[~arrived])
+        for kind, late in self._late.items():
+            if arrived := late.arrived(self._batches):
+                self._count(arrived, kind)
         self._batches += 1
 
     def replace(self, row: int) -> None:
@@ -128,9 +180,8 @@ class SimulatedStore:
             (shown.take(shown.rows != row), clicks and clicks.take(clicks.rows != row))
             for shown, clicks in self._held
         ]
-        if self._late:
-            kept = self._late.rows != row
-            self._keep_late(self._late.take(kept), self._arrivals[kept])
+        for late in self._late.values():
+            late.drop(row)
 
     def take_journal(self, now: int) -> Journal:
         self._write_events()
@@ -164,10 +215,21 @@ class SimulatedStore:
             today = catalogue.delivered_today(row, now_ms) + selections[row]
             catalogue.set_delivery(row, Delivery(total, catalogue.day(now_ms), today))
 
-    def _count(self, counted: Impressions, column: int) -> None:
+    def _count(self, counted: Impressions, kind: _Event) -> None:
+        for column in range(3):
+            if kind[column]:
+                self._add_to_records(counted, column, kind[column])
+        if counted.values is not None:
+            evidence = self.catalogue.evidence
+            for row, value in zip(counted.rows, counted.values, strict=True):
+                evidence.set_converted(row, *(evidence.converted(row) + np.array((1, value))))
+        if self._counted is not None:
+            self._counted.append((counted, kind))
+
+    def _add_to_records(self, counted: Impressions, column: int, added: int) -> None:
         records, rows = self._records, counted.rows.tolist()
         for row in rows:
-            records[row][column] += 1
+            records[row][column] += added
         self._changed.update(rows)
         if self._slots > 1:
             slots = counted.places % self._slots
@@ -176,9 +238,7 @@ class SimulatedStore:
             for row, end in zip(counted.rows[later].tolist(), ends.tolist(), strict=True):
                 if len(record := records[row]) < end:
                     record += [0] * (end - len(record))
-                record[end - 3 + column] += 1
-        if self._counted is not None:
-            self._counted.append((counted, column))
+                record[end - 3 + column] += added
 
     def _delay(self, rng: np.random.Generator, clicks: Impressions) -> None:
         batch, arrivals = self._scenario.batch, np.full(len(clicks.rows), self._batches)
@@ -188,25 +248,23 @@ class SimulatedStore:
         if every := self._scenario.clicks_every:
             lumps = ((arrivals + 1) * batch - 1) // every + 1
             arrivals = (lumps * every - 1) // batch
-        late = _joined([self._late, clicks]) if self._late else clicks
-        self._keep_late(late, np.append(self._arrivals, arrivals))
-
-    def _keep_late(self, clicks: Impressions, arrivals: Ints) -> None:
-        self._late, self._arrivals = clicks, arrivals
-        self._next_arrival = arrivals.min() if len(arrivals) else np.inf
+        self._late[_CLICK].add(clicks, arrivals)
 
     def _write_events(self) -> None:
         """Must run before a row changes hands, since an event names its ad by number."""
         if not self._counted:
             return
-        parts, columns = zip(*self._counted, strict=True)
+        parts, kinds = zip(*self._counted, strict=True)
         counted = _joined(list(parts))
         events = np.zeros(len(counted.rows), EVENT)
         rounds, events["slot"] = np.divmod(counted.places, self._slots)
         events["number"] = self._numbers[counted.rows]
         events["time_ms"] = _START_MS + rounds * _DAY_MS // self._scenario.rounds_per_day
-        column = np.repeat(columns, [len(part.rows) for part in parts])
-        events["selections"], events["successes"] = column == _SELECTIONS, column == _SUCCESSES
+        added = np.array(kinds, np.int8).repeat([len(part.rows) for part in parts], axis=0)
+        for name, column in zip(_ADDED, added.T, strict=True):
+            events[name] = column
+        if counted.values is not None:
+            events["value"][events["conversions"] > 0] = counted.values
         if counted.codes is not None:
             events["zone"], codes = counted.codes[:, 0], counted.codes[:, 1:]
             events["codes"][:, : codes.shape[1]] = codes

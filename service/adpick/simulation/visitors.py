@@ -11,9 +11,9 @@ class Visitors:
     """A request's context is a line of `values`: for each attribute, the index of its value."""
 
     def __init__(
-        self, scenario: Scenario, labels: dict[str, Ints], rng: np.random.Generator
+        self, scenario: Scenario, labels: dict[str, Ints], order: Ints, rng: np.random.Generator
     ) -> None:
-        """`labels` has, for each key, the index of each row's value."""
+        """`labels` has, for each key, the index of each row's value, and `order` in `rates`."""
         # The requests have their own generator, so they do not depend on when ads are replaced.
         self._rng, self._traffic_rng = rng, rng.spawn(1)[0]
         self.names = list(scenario.attributes)
@@ -22,6 +22,9 @@ class Visitors:
         self._cumulative = [weight / weight[-1] for weight in weights]
         # By value, and by row where labels have affinities. These outlast the ads.
         self._levels = [rng.normal(0, a.level, (a.values, 1)) for a in attributes]
+        for at, attribute in enumerate(attributes):
+            if attribute.factors:
+                self._levels[at] = self._levels[at] + np.log(attribute.factors)[order].T
         for key, label in scenario.labels.items():
             for name, spread in label.affinity.items():
                 at = self.names.index(name)

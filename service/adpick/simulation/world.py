@@ -7,6 +7,7 @@ import numpy as np
 from adpick.bandit.counts import Floats, Ints
 from adpick.choice.decision import EMPTY
 from adpick.simulation.scenario import Scenario
+from adpick.simulation.shoppers import Robot, Shoppers
 from adpick.simulation.visitors import Visitors
 
 # The highest rate that a spread can lead to.
@@ -31,21 +32,26 @@ class World:
         self._label_levels = np.zeros(ads)
         for key, values in self.labels.items():
             self._label_levels += rng.normal(0, scenario.labels[key].level, ads)[values]
-        self._fresh_rates = self._given_ads() if scenario.rates else self._drawn_ads()
+        # Given ads are permuted, so that no policy can profit from their order.
+        order = rng.permutation(ads) if scenario.rates else np.arange(ads)
+        self._fresh_rates = self._given_ads(order) if scenario.rates else self._drawn_ads()
         if scenario.history:
             known = slice(scenario.ads)
             self.priors[known, 0] = rng.binomial(scenario.history, self._fresh_rates[known])
             self.priors[known, 1] = scenario.history
         self._births, self._half_lives = np.zeros(ads), np.ones(ads)
         self._draw_traits(np.arange(ads))
-        self.visitors = Visitors(scenario, self.labels, rng) if scenario.attributes else None
+        self.visitors = Visitors(scenario, self.labels, order, rng) if scenario.attributes else None
+        self.shoppers = Shoppers(scenario.conversions, order, rng) if scenario.conversions else None
+        middling = self._fresh_rates.argsort().item(ads // 2)
+        self.robot = Robot(scenario.robot, middling) if scenario.robot else None
 
         self._factors = np.array(scenario.slots)
         # For each length of page, the factors of its slots from the best down.
         self._best_factors = -np.sort(
             -np.tril(np.tile(self._factors, (len(self._factors) + 1, 1)), -1)
         )
-        self._is_plain = scenario.slots == (1,) and not scenario.attributes
+        self._is_plain = scenario.slots == (1,) and not (self.visitors or self.shoppers)
         self._bad_luck, self._unlucky_row = scenario.unlucky or 0, self._fresh_rates.argmax()
         # What the best pages would have earned so far.
         self.possible = 0.0
@@ -123,15 +129,15 @@ class World:
             eligible = self.visitors.eligible(values)
         chances = np.take_along_axis(rates, pages, axis=1) * self._factors * (pages != EMPTY)
 
-        best = np.sort(rates * self.bids * eligible)[:, : -len(self._factors) - 1 : -1]
+        worth = self.shoppers.worth(rates) if self.shoppers else self.bids[None]
+        earned = (chances * np.take_along_axis(worth, pages, axis=1)).sum(axis=1)
+        best = np.sort(rates * worth * eligible)[:, : -len(self._factors) - 1 : -1]
         lengths = np.minimum(eligible.sum(axis=1), len(self._factors))
         possible = (best * self._best_factors[lengths, : best.shape[1]]).sum(axis=1)
         self.possible += float(possible.mean()) * len(pages)
-        return chances, float((possible - (chances * self.bids[pages]).sum(axis=1)).sum())
+        return chances, float((possible - earned).sum())
 
-    def _given_ads(self) -> Floats:
-        # They are permuted so that no policy can profit from their order.
-        order = self._rng.permutation(len(self.bids))
+    def _given_ads(self, order: Ints) -> Floats:
         if self.scenario.bids:
             self.bids = np.array(self.scenario.bids)[order]
         if priors := self.scenario.priors:
@@ -152,6 +158,8 @@ class World:
         self._draw_traits(np.array([row]))
         if self.visitors:
             self.visitors.replace(row)
+        if self.shoppers:
+            self.shoppers.replace(row)
 
     def _draw_rates(self, rows: Ints) -> Floats:
         if self.scenario.beta:

@@ -40,7 +40,7 @@ class Curve(TypedDict):
 
 
 class Leader(AdStatistics):
-    curve: Curve
+    curve: Curve | None
 
 
 class Favourite(TypedDict):

@@ -87,6 +87,9 @@ class AdStatistics(AdReply):
     """`interval` is 95% credible. `probability_best` ranks serving ads by mean × bid.
 
     An ad is `fill` while it has no price and a serving ad has one. Its `probability_best` is 0.
+
+    Under the objectives `conversions` and `value`, `mean` is that for each selection, and bids play
+    no part. It and `interval` are null until the placement has had such a conversion.
     """
 
     selections: int
@@ -96,8 +99,8 @@ class AdStatistics(AdReply):
     reward: float
     conversions: int
     value: float
-    mean: float
-    interval: tuple[float, float]
+    mean: float | None
+    interval: tuple[float, float] | None
     probability_best: float
     fill: bool
 

@@ -43,10 +43,10 @@ class Cells:
         # NumPy sorts narrow integers in linear time.
         narrow_rows = self.rows.astype(np.min_scalar_type(self.rows.max()))
         order = np.lexsort((self.periods.astype(np.uint8), *self.features[::-1], narrow_rows))
-        self._take(order)
+        self.keep(order)
         firsts = self.firsts(self.periods)
         sums = np.array([np.bincount(firsts.cumsum() - 1, line) for line in self.counts])
-        self._take(np.flatnonzero(firsts))
+        self.keep(np.flatnonzero(firsts))
         self.counts = np.maximum(sums, 0.0)
 
     def firsts(self, by: Ints) -> Bools:
@@ -59,14 +59,14 @@ class Cells:
         targets[sources] = np.arange(len(sources))
         self.rows = targets.take(self.rows)
         if (self.rows < 0).any():
-            self._take(np.flatnonzero(self.rows >= 0))
+            self.keep(np.flatnonzero(self.rows >= 0))
 
     def thin(self, room: int) -> None:
         """Keeps a weighted sample, which favours clicks, and whatever an ad has little of."""
         clicks, trials = self.counts
         sizes = (np.maximum(trials - clicks, 0.0) + clicks / self.rate()) / self._abundances()
         kept, self.threshold = sample(sizes, int(_THINNED * room))
-        self._take(kept)
+        self.keep(kept)
         self.counts *= np.maximum(self.threshold / sizes[kept], 1.0)
 
     def dispersions(self) -> Floats | float:
@@ -94,6 +94,6 @@ class Cells:
             np.minimum(fewest, sum_by(groups, self.counts[1]).take(groups), out=fewest)
         return fewest + _SCARCE_CLICKS / self.rate()
 
-    def _take(self, cells: Ints) -> None:
+    def keep(self, cells: Ints) -> None:
         self.rows, self.periods = self.rows.take(cells), self.periods.take(cells)
         self.features, self.counts = self.features.take(cells, 1), self.counts.take(cells, 1)

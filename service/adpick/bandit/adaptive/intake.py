@@ -3,12 +3,15 @@
 from collections import Counter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adpick.bandit.adaptive.arrays import resized
+from adpick.bandit.adaptive.cells import Codes
+from adpick.bandit.adaptive.conversions import Conversions
 from adpick.bandit.adaptive.memory import Memory
-from adpick.bandit.adaptive.periods import PRIORS
+from adpick.bandit.adaptive.periods import PRIORS, with_delays
 from adpick.bandit.adaptive.vocabulary import ZONE
-from adpick.bandit.counts import Floats
+from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import NO_SLOT, Journal
 
@@ -25,9 +28,10 @@ def follow(memory: Memory, names: tuple[str, ...], evidence: Evidence) -> Memory
         if abs(_totals(evidence)[1].sum() - trials) > _MOST_RECOUNTED * trials:
             memory = Memory.knowing_only(memory.vocabulary)
     _follow_ads(memory, evidence)
-    slots, *codes = memory.cells.features
-    known = dict(zip(memory.vocabulary.names, codes, strict=True))
-    memory.cells.features = np.array([slots, *(known.get(name, 0 * slots) for name in names)])
+    for cells in memory.all_cells:
+        slots, *codes = cells.features
+        known = dict(zip(memory.vocabulary.names, codes, strict=True))
+        cells.features = np.array([slots, *(known.get(name, 0 * slots) for name in names)])
     memory.vocabulary.follow(names)
     return memory
 
@@ -45,7 +49,9 @@ def _follow_ads(memory: Memory, evidence: Evidence) -> None:
     sources = np.append(np.where(same, np.arange(len(numbers)), -1), deleted)
     periods.move_rows(sources, resized(numbers, len(sources)))
     memory.cells.move_rows(sources)
-    for term in memory.terms:
+    if memory.conversions:
+        memory.conversions.move_rows(sources)
+    for term in memory.terms + (memory.conversion_fit.terms if memory.conversion_fit else []):
         term.move_rows(sources)
     parts = evidence.labels(), labels.T[deleted]
     width = max(part.shape[1] for part in parts)
@@ -68,12 +74,22 @@ def take_in(memory: Memory, evidence: Evidence, journal: Journal, zones: tuple[s
         )
         periods.table[:, PRIORS + 1 if is_first else -1] += lacking
         periods.counted += lacking
+        if evidence.conversions:
+            _add_lacking_conversions(memory, evidence)
 
     vocabulary.admit(Counter(journal.new_values), len(periods.numbers))
     if vocabulary.last_code != last_code:
         # A code that was given up may come round again, for another value.
-        for attribute, line in zip(vocabulary.attributes, memory.cells.features[1:], strict=True):
-            line[:] = attribute.codes[attribute.indexes(line)]
+        for cells in memory.all_cells:
+            for attribute, line in zip(vocabulary.attributes, cells.features[1:], strict=True):
+                line[:] = attribute.codes[attribute.indexes(line)]
+
+
+def conversions_of(memory: Memory) -> Conversions:
+    if not memory.conversions:
+        blank = Memory.knowing_only(memory.vocabulary).cells
+        memory.conversions = Conversions(blank, np.zeros_like(memory.periods.counted))
+    return memory.conversions
 
 
 def _add_events(
@@ -96,6 +112,9 @@ def _add_events(
     # say to which, and one with an outdated code would not find it.
     follows = (clicks > 0) & (trials == 0)
     untraced = clicks * (follows & (is_outdated | ~has_slot))
+    converts = (events["conversions"] != 0) | (events["value"] != 0)
+    # Conversions and refunds have a table of their own.
+    has_slot &= ~converts
     is_dated = has_slot | (trials != 0)
     periods.advance(times[is_dated], follows[is_dated], journal.now_ms)
     when, added = periods.of(times), np.array((clicks - untraced, trials, untraced))
@@ -106,6 +125,33 @@ def _add_events(
         features = np.vstack((events["slot"], codes)).take(kept, 1)
         vocabulary.count_traffic(features[1:], np.maximum(selections[kept], 0.0))
         memory.cells.add(rows[kept], features, when[kept], added[:2].take(kept, 1))
+    if converts.any():
+        features = np.vstack((np.where(is_outdated, NO_SLOT, events["slot"]), codes))
+        _add_conversions(
+            memory, events[converts], rows[converts], features[:, converts], journal.now_ms
+        )
+
+
+def _add_conversions(
+    memory: Memory, events: NDArray[np.void], rows: Ints, features: Codes, now_ms: int
+) -> None:
+    conversions, times = conversions_of(memory), events["time_ms"].astype(float)
+    counts = np.array((events["conversions"], events["value"]), float)
+    conversions.add(rows, features, memory.periods.of(times), counts)
+    conversions.delays = with_delays(conversions.delays, now_ms - times[counts[0] > 0])
+
+
+def _add_lacking_conversions(memory: Memory, evidence: Evidence) -> None:
+    """Those that no journal told of are dated to where their ad had most trials."""
+    conversions = conversions_of(memory)
+    lacking = (
+        evidence.converted(np.arange(evidence.rows)).T - conversions.counted[:, : evidence.rows]
+    )
+    if len(rows := np.flatnonzero(lacking[0] > 0)):
+        features = np.zeros((len(conversions.cells.features), len(rows)), np.uint16)
+        features[0] = NO_SLOT
+        when = PRIORS + 1 + memory.periods.table[1, PRIORS + 1 :][:, rows].argmax(axis=0)
+        conversions.add(rows, features, when, np.maximum(lacking[:, rows], 0.0))
 
 
 def _add_earlier_counts(memory: Memory, evidence: Evidence) -> None:

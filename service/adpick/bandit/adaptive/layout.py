@@ -5,7 +5,8 @@ uint16   0
 uint32   the CRC-32 of the rest
 the rest MessagePack: the nested lists that `encode` writes. An array is [shape, bytes].
 
-Format 3 lacks the last two lists, for labels and for the zones' slots.
+Format 3 lacks the lists for labels and for the zones' slots. After those, one follows for
+conversions and one for their fit, where the memory has them.
 """
 
 import struct
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 
 from adpick.bandit.adaptive import older_formats
 from adpick.bandit.adaptive.cells import Cells
+from adpick.bandit.adaptive.conversions import ConversionFit, Conversions
 from adpick.bandit.adaptive.estimates import Estimates
 from adpick.bandit.adaptive.labels import Labels
 from adpick.bandit.adaptive.memory import Memory
@@ -73,6 +75,13 @@ _ESTIMATES: _Layout = {
     "bonuses": _HALVED,
     "miss_weights": _HALVED,
 }
+_CONVERSIONS: _Layout = {"counted": _DOUBLES, "delays": _DOUBLES}
+_FIT: _Layout = {
+    "objective": _AS_IS,
+    "reviewed": _AS_IS,
+    "slopes": _AS_IS,
+    "label_variances": _AS_IS,
+}
 
 
 def encode(memory: Memory) -> bytes:
@@ -87,6 +96,11 @@ def encode(memory: Memory) -> bytes:
         _write(memory.labels, _LABELS),
         _write(memory.zone_slots, _TERM),
     ]
+    if conversions := memory.conversions:
+        parts.append([_write(conversions.cells, _CELLS), _write(conversions, _CONVERSIONS)])
+    if fit := memory.conversion_fit:
+        terms = [_write(term, _TERM) for term in (fit.zone_slots, *fit.terms)]
+        parts.append([terms, _write(fit.estimates, _ESTIMATES), _write(fit, _FIT)])
     body = msgspec.msgpack.encode(parts, enc_hook=np.generic.item)
     return _HEADER.pack(_VERSION, zlib.crc32(body)) + body
 
@@ -106,27 +120,47 @@ def decode(data: bytes) -> Memory:
 
 
 def _read_parts(*parts: Any) -> Memory:
-    periods, cells, attributes, last_code, terms, estimates, progress, *site = parts
+    periods, cells, attributes, last_code, terms, estimates, progress, *later = parts
     reviews, reviewed, interval, unanswered_are_misses = progress
     memory = Memory(
         Periods(**_read(periods, _PERIODS)),
         Cells(**_read(cells, _CELLS)),
         Vocabulary([Attribute(**_read(each, _ATTRIBUTE)) for each in attributes], last_code),
-        terms=[Term(**_read(each, _TERM)) for each in terms],
-        estimates=Estimates(**_read(estimates, _ESTIMATES)),
+        terms=list(map(_read_term, terms)),
+        estimates=_read_estimates(estimates),
         reviews=reviews,
         reviewed=tuple(reviewed),
         interval=interval,
         unanswered_are_misses=unanswered_are_misses,
     )
-    if site:
-        labels, zone_slots = site
+    if later:
+        labels, zone_slots, *later = later
         memory.labels = Labels(**_read(labels, _LABELS))
-        memory.zone_slots = Term(**_read(zone_slots, _TERM))
-    memory.estimates.pool = Pool(*memory.estimates.pool)
-    for term in (*memory.terms, memory.zone_slots):
-        term.names = tuple(term.names)
+        memory.zone_slots = _read_term(zone_slots)
+    if later:
+        (cells, rest), *later = later
+        memory.conversions = Conversions(Cells(**_read(cells, _CELLS)), **_read(rest, _CONVERSIONS))
+    if later:
+        (zone_slots, *terms), estimates, rest = later[0]
+        memory.conversion_fit = ConversionFit(
+            terms=list(map(_read_term, terms)),
+            zone_slots=_read_term(zone_slots),
+            estimates=_read_estimates(estimates),
+            **_read(rest, _FIT),
+        )
     return memory
+
+
+def _read_term(values: list[Any]) -> Term:
+    term = Term(**_read(values, _TERM))
+    term.names = tuple(term.names)
+    return term
+
+
+def _read_estimates(values: list[Any]) -> Estimates:
+    estimates = Estimates(**_read(values, _ESTIMATES))
+    estimates.pool = Pool(*estimates.pool)
+    return estimates
 
 
 def _write(part: object, layout: _Layout) -> list[Any]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from adpick.bandit.adaptive.cells import Cells
+from adpick.bandit.adaptive.conversions import ConversionFit, Conversions
 from adpick.bandit.adaptive.estimates import Estimates
 from adpick.bandit.adaptive.labels import Labels
 from adpick.bandit.adaptive.periods import Periods
@@ -32,6 +33,14 @@ class Memory:
     interval: float = 0.0
     # What the trials were counted by. None where that is unknown.
     unanswered_are_misses: bool | None = None
+    # None until there is a conversion or an objective that needs them, and the fit while there is
+    # no such objective.
+    conversions: Conversions | None = None
+    conversion_fit: ConversionFit | None = None
+
+    @property
+    def all_cells(self) -> list[Cells]:
+        return [self.cells, self.conversions.cells] if self.conversions else [self.cells]
 
     @classmethod
     def knowing_only(cls, vocabulary: Vocabulary) -> "Memory":

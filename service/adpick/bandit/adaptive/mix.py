@@ -61,7 +61,10 @@ class Mix:
             variances[:-1] += _variances(slots, np.eye(len(slots.keys))[0], self._membership)
         return variances[columns]
 
-    def describe(self, rows: Ints, columns: Ints, intercepts: Floats) -> list[AttributeSummary]:
+    def describe(
+        self, rows: Ints, columns: Ints, intercepts: Floats, unit: float
+    ) -> list[AttributeSummary]:
+        """Rates are multiplied by `unit`. Where that is 0, there are no leaders."""
         memory, summaries = self._memory, []
         log_odds, ads = self._log_odds(columns, intercepts), len(memory.periods.numbers)
         for at, attribute in enumerate(memory.vocabulary.attributes if self._terms else ()):
@@ -69,7 +72,7 @@ class Mix:
             shown[attribute.indexes(memory.cells.features[1 + at]), memory.cells.rows] = True
             values = []
             for line, share in _commonest(attribute, memory.vocabulary.is_full(attribute, ads)):
-                rates = self._rates_for(at, line, columns, log_odds) * shown[line, columns]
+                rates = self._rates_for(at, line, columns, log_odds) * shown[line, columns] * unit
                 best = [ad for ad in np.argsort(-rates)[:_LEADERS] if rates[ad] > 0]
                 leaders = list(zip(rows[best].tolist(), rates[best].tolist(), strict=True))
                 value, selections = attribute.values[line] or None, attribute.traffic.item(line)

@@ -3,6 +3,7 @@
 All the fitting happens in a review. A request adds the counts since then to its conclusions.
 """
 
+import math
 import pickle
 from collections.abc import Mapping
 from functools import cached_property
@@ -17,6 +18,7 @@ from adpick.bandit.adaptive.audiences import Audiences
 from adpick.bandit.adaptive.logit_normal import LogitNormal
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.mix import Mix
+from adpick.bandit.adaptive.objective import combine
 from adpick.bandit.adaptive.periods import PRIORS
 from adpick.bandit.adaptive.review import review
 from adpick.bandit.adaptive.vocabulary import ZONE, attribute_names
@@ -24,13 +26,15 @@ from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import Journal
 from adpick.bandit.model import AttributeSummary, Audience, Model
-from adpick.bandit.posteriors import Beta
+from adpick.bandit.posteriors import Beta, Gamma
 from adpick.definitions import PlacementSettings
 
 # Between reviews, late clicks and withdrawals can undo more misses than a review kept.
 _MIN_SHAPE = 0.1
 # Fewer clicks than this never make a review due by themselves.
 _FEWEST_CLICKS = 10
+# Conversions make one due once they have moved their total by this share of its standard error.
+_CONVERSION_ERRORS = 0.25
 # What a review found is stale once this share of the clicks has come since.
 _STALE_SHARE = 0.25
 # A draw's variance is WIDTH² × (1 / clicks + 1 / misses), which is a product with this.
@@ -49,29 +53,41 @@ class Adaptive(Model):
         if not isinstance(memory, Memory):
             memory = layout.decode(memory) if memory else Memory()
         self._memory = memory
-        periods, estimates = memory.periods, memory.estimates
+        # The weights to serve from. They are the clicks' until a review has fitted the objective.
+        self._served, conversions, fit = memory, memory.conversions, memory.conversion_fit
+        self._fit = fit = fit if fit and fit.objective == settings.objective else None
+        self.has_estimates = settings.objective == "clicks"
+        if conversions and fit:
+            self._served, self.unit = combine(memory, conversions, fit)
+            self.has_estimates = bool(conversions.successes(fit.objective).any())
+        periods, estimates, terms = memory.periods, self._served.estimates, self._served.terms
         is_current = set(memory.vocabulary.names) == set(attribute_names(settings))
-        is_current &= memory.unanswered_are_misses == (settings.unanswered == "miss")
+        is_current &= memory.unanswered_are_misses == settings.unanswered_are_misses
+        is_current &= bool(fit) or settings.objective == "clicks"
         self._interval = memory.interval if is_current else 0.0
         # Clicks that come long after their selections make a review due too.
         selections, successes = memory.reviewed
         usual = self._interval * successes / max(selections, 1)
         self._click_interval = 2.0 * usual + _FEWEST_CLICKS
-        self._audiences = Audiences(memory, settings)
+        self._audiences = Audiences(self._served, settings)
         clicks, trials = resized(periods.counted + periods.table[:, PRIORS], len(estimates.bonuses))
         # What the live counts stood at, in the estimates' terms.
-        self._seen = np.array((clicks, (trials - clicks) * estimates.miss_weights))
+        # Under another objective a click is no success, and only a review reads conversions.
+        weights = np.array((np.full(len(clicks), not fit), estimates.miss_weights))
+        self._seen = weights * (clicks, trials - clicks)
         # No row's number matches these: a row with no ad, and every row beyond the last.
         self._numbers = np.append(np.where(periods.numbers, periods.numbers, -1.0), -1.0)
-        self._slot_effects = memory.terms[0].shared if memory.terms else np.zeros(1)
+        # Slots are rated by their clicks, unless conversions are the commoner.
+        slots = fit if fit and not fit.slopes else memory
+        self._slot_effects = slots.terms[0].shared if slots.terms else np.zeros(1)
+        self._zone_slots = slots.zone_slots
         self._factors: dict[int, Floats] = {}
         # By column, all that a request reads, in the order of the slices above.
         self._table = np.array(
             (
-                np.ones_like(estimates.miss_weights),
-                estimates.miss_weights,
+                *weights,
                 *(estimates.optimistic - self._seen),
-                self._slot_effects[0] - estimates.bonuses,
+                (terms[0].shared[0] if terms else 0.0) - estimates.bonuses,
                 estimates.bonuses**2,
                 estimates.pooled_misses,
             )
@@ -106,15 +122,21 @@ class Adaptive(Model):
         location += np.sqrt(effects[1])
         return LogitNormal(location, np.sqrt(variance))
 
-    def belief(self, evidence: Evidence, rows: Ints) -> Beta:
+    def belief(self, evidence: Evidence, rows: Ints) -> Beta | Gamma:
+        if not self.has_estimates:
+            return Gamma(np.ones(len(rows)), np.ones(len(rows)))
         columns, intercepts, variances = self._intercepts(evidence, rows)
         rates = np.clip(self._mix.rates(columns, intercepts), 1e-18, 1.0 - 1e-12)
-        alpha = 1.0 / ((1.0 - rates) * (variances + self._mix.variances(columns)))
+        variances += self._mix.variances(columns)
+        if self._fit:
+            return Gamma(1.0 / variances, self.unit * rates * variances)
+        alpha = 1.0 / ((1.0 - rates) * variances)
         return Beta(alpha, alpha * (1.0 - rates) / rates)
 
     def describe_context(self, evidence: Evidence, rows: Ints) -> list[AttributeSummary]:
         columns, intercepts, _ = self._intercepts(evidence, rows)
-        learnt = {each.name: each for each in self._mix.describe(rows, columns, intercepts)}
+        unit = self.unit * self.has_estimates
+        learnt = {each.name: each for each in self._mix.describe(rows, columns, intercepts, unit)}
         # The zone keeps its inner name only beside an attribute that is called `zone`.
         shown = {} if "zone" in self.settings.context else {ZONE: "zone"}
         return [
@@ -148,6 +170,7 @@ class Adaptive(Model):
             or abs(evidence.successes - successes) >= self._click_interval
             # What its labels say of an ad reaches it only in a review.
             or evidence.label_digest != self._memory.labels.digest
+            or (self._fit is not None and _conversions_moved(self._fit.reviewed, evidence))
         )
 
     def is_stale(self, evidence: Evidence) -> bool:
@@ -164,7 +187,7 @@ class Adaptive(Model):
 
     @cached_property
     def _mix(self) -> Mix:
-        return Mix(self._memory)
+        return Mix(self._served)
 
     @cached_property
     def _slot_traffic(self) -> tuple[float, Floats]:
@@ -176,8 +199,8 @@ class Adaptive(Model):
     def _slot_factors(self, zone_code: int) -> Floats:
         """The effects are on log odds, and the factors are ratios of rates, at the usual rate."""
         (usual, shares), log_odds = self._slot_traffic, self._slot_effects.copy()
-        codes, slots = np.divmod(self._memory.zone_slots.keys, 1 << 16)
-        log_odds[slots[codes == zone_code]] += self._memory.zone_slots.shared[codes == zone_code]
+        codes, slots = np.divmod(self._zone_slots.keys, 1 << 16)
+        log_odds[slots[codes == zone_code]] += self._zone_slots.shared[codes == zone_code]
         for _ in range(5):
             mean = np.clip(shares @ special.expit(log_odds) / shares.sum(), 1e-18, 1.0 - 1e-12)
             log_odds += special.logit(usual) - special.logit(mean)
@@ -193,9 +216,22 @@ class Adaptive(Model):
     def _intercepts(self, evidence: Evidence, rows: Ints) -> tuple[Ints, Floats, Floats]:
         """The ads' columns, and the mean and variance of their log odds before any effects."""
         clicks, misses, numbers = evidence.outcomes(rows)
-        columns, estimates = self._columns(rows, numbers), self._memory.estimates
-        alpha, beta = (estimates.believed - self._seen)[:, columns]
-        alpha = np.maximum(alpha + clicks, _MIN_SHAPE)
-        beta = np.maximum(beta + misses * estimates.miss_weights[columns], _MIN_SHAPE)
+        columns, estimates = self._columns(rows, numbers), self._served.estimates
+        alpha, beta = estimates.believed[:, columns]
+        # Selections since the review have had no time to convert.
+        if not self._fit:
+            alpha, beta = (estimates.believed - self._seen)[:, columns]
+            alpha = np.maximum(alpha + clicks, _MIN_SHAPE)
+            beta = np.maximum(beta + misses * estimates.miss_weights[columns], _MIN_SHAPE)
         variances = 1.0 / alpha + 1.0 / beta + estimates.variances[columns]
         return columns, np.log(alpha / beta), variances
+
+
+def _conversions_moved(reviewed: tuple[int, float], evidence: Evidence) -> bool:
+    conversions, value = reviewed
+    share = _CONVERSION_ERRORS / math.sqrt(conversions + 1)
+    # Sums of the same values can differ in their last digits.
+    return (
+        abs(evidence.conversions - conversions) > share * conversions
+        or abs(evidence.value - value) > share * abs(value) + 1e-6
+    )

@@ -17,7 +17,7 @@ PRIORS = 0
 _FEWEST_CLICKS, LONGEST_INTERVAL = 8.0, 5000
 _FEWEST_PERIODS, _MOST_PERIODS, _MOST_CELLS = 8, 28, 80_000
 # Delays are counted in bins of half an octave, from 1 ms to over 30 days.
-_DELAY_EDGES = np.append(0.0, 2.0 ** (np.arange(64) / 2))
+DELAY_EDGES = np.append(0.0, 2.0 ** (np.arange(64) / 2))
 _REMEMBERED_DELAYS = 5000.0
 _ARRIVED = 0.98
 
@@ -42,7 +42,7 @@ class Periods:
     # The time of the latest selection.
     latest: float = 0.0
     # How many recent clicks came how late.
-    delays: Floats = field(default_factory=lambda: np.zeros(len(_DELAY_EDGES)))
+    delays: Floats = field(default_factory=lambda: np.zeros(len(DELAY_EDGES)))
 
     def move_rows(self, sources: Ints, numbers: Floats) -> None:
         """Takes each row's former row, or -1 for a new ad, and its ad's number."""
@@ -66,9 +66,7 @@ class Periods:
         # reaches the same review as its selection was never missed.
         clock = np.maximum(np.maximum.accumulate(times), self.latest)
         delays = np.where(times > self.latest, 0.0, np.maximum(clock - times, 1.0))[are_clicks]
-        counts = self.delays * np.exp(-len(delays) / _REMEMBERED_DELAYS)
-        bins = _DELAY_EDGES[:-1].searchsorted(delays)
-        self.delays = counts + np.bincount(bins, minlength=len(counts))
+        self.delays = with_delays(self.delays, delays)
         self.latest = float(clock[-1])
 
     def of(self, times: Floats) -> Ints:
@@ -112,7 +110,7 @@ class Periods:
     def last_complete(self) -> int:
         """The latest period that is old enough to have nearly all its clicks."""
         arrived = self.delays.cumsum()
-        delay = _DELAY_EDGES[arrived.searchsorted(_ARRIVED * arrived[-1])]
+        delay = DELAY_EDGES[arrived.searchsorted(_ARRIVED * arrived[-1])]
         ends = np.append(self.starts[PRIORS + 2 :] - 1.0, self.latest)
         last = int((ends <= self.latest - delay).sum())
         # Untraced clicks show no delays, only when the last of them came.
@@ -175,3 +173,9 @@ class Periods:
             self.untraced = np.concatenate((self.untraced, np.zeros_like(self.untraced[:1])))
             self.table = np.concatenate((self.table, np.zeros_like(self.table[:, :1])), axis=1)
             self.changes = np.concatenate((self.changes, np.zeros_like(self.changes[:1])))
+
+
+def with_delays(counts: Floats, delays: Floats) -> Floats:
+    """Adds these to a histogram, in which the earlier ones fade."""
+    added = np.bincount(DELAY_EDGES[:-1].searchsorted(delays), minlength=len(counts))
+    return np.asarray(counts * np.exp(-len(delays) / _REMEMBERED_DELAYS) + added)

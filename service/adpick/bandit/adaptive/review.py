@@ -1,20 +1,23 @@
 """One review: add the journal to the evidence, and fit the whole model to all of it again."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from adpick.bandit.adaptive.changes import weigh_changes
+from adpick.bandit.adaptive.conversions import ConversionFit
 from adpick.bandit.adaptive.estimates import estimate
+from adpick.bandit.adaptive.exposure import expose
 from adpick.bandit.adaptive.inheritance import intercept_priors
-from adpick.bandit.adaptive.intake import follow, take_in
+from adpick.bandit.adaptive.intake import conversions_of, follow, take_in
 from adpick.bandit.adaptive.labels import Membership
 from adpick.bandit.adaptive.levels import Fit, fit_levels
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.periods import LONGEST_INTERVAL, PRIORS
 from adpick.bandit.adaptive.regression import Regression
-from adpick.bandit.adaptive.terms import choose_terms, list_keys
+from adpick.bandit.adaptive.terms import Term, choose_terms, list_keys
 from adpick.bandit.adaptive.vocabulary import attribute_names
 from adpick.bandit.counts import Floats
 from adpick.bandit.evidence import Evidence
@@ -39,13 +42,17 @@ def review(
     memory = follow(memory, attribute_names(settings), evidence)
     if not (memory.periods.numbers.any() or memory.periods.counted.any()):
         memory = Memory.knowing_only(memory.vocabulary)
+        _aim(memory, settings, evidence)
     else:
         take_in(memory, evidence, journal, settings.known_zones)
         fit = refit(memory)
         closed_ms = journal.now_ms - 1000 * settings.reward_window_seconds
+        if own := _aim(memory, settings, evidence):
+            _refit_conversions(memory, own, fit, journal.now_ms, closed_ms)
         merged, scales = memory.periods.merge(fit.levels, fit.weights, closed_ms)
         memory.cells.counts *= scales.take(memory.cells.periods, 1)
-        memory.cells.periods = merged[memory.cells.periods]
+        for cells in memory.all_cells:
+            cells.periods = merged[cells.periods]
     memory.reviews += 1
     memory.labels.digest = evidence.label_digest
     memory.unanswered_are_misses = evidence.unanswered_are_misses
@@ -57,7 +64,52 @@ def review(
 
 
 def refit(memory: Memory) -> Fit:
-    """Replaces the conclusions with those that the evidence leads to."""
+    """Replaces the conclusions about clicks with those that the evidence leads to."""
+    rows = len(memory.periods.numbers)
+    memory.terms = choose_terms(memory.terms, memory.vocabulary.names, rows, memory.reviews)
+    return _conclude(memory, 0.0)
+
+
+def _aim(memory: Memory, settings: PlacementSettings, evidence: Evidence) -> ConversionFit | None:
+    """Gives the memory a fit for the placement's objective, if that needs one."""
+    if settings.objective == "clicks":
+        memory.conversion_fit = None
+    else:
+        conversions_of(memory)
+        memory.conversion_fit = replace(
+            memory.conversion_fit or ConversionFit(settings.objective),
+            objective=settings.objective,
+            reviewed=(evidence.conversions, evidence.value),
+        )
+    return memory.conversion_fit
+
+
+def _refit_conversions(
+    memory: Memory, own: ConversionFit, fit: Fit, now_ms: int, closed_ms: int
+) -> None:
+    """The same fit again, with the same terms, of what the clicks' `fit` leaves unexplained."""
+    conversions, rows = conversions_of(memory), len(memory.periods.numbers)
+    successes = conversions.successes(own.objective)
+    exposure = expose(memory, conversions, successes, fit, now_ms, closed_ms)
+    known = {term.names: term for term in own.terms}
+    own.terms = [known.get(term.names) or Term.new(term.names, rows) for term in memory.terms]
+    labels = replace(memory.labels, variances=own.label_variances)
+    second = Memory(
+        exposure.periods, exposure.cells, memory.vocabulary, labels, own.terms, own.zone_slots
+    )
+    _conclude(second, exposure.to_come[:, None])
+    for term, of_clicks in zip(own.terms, memory.terms, strict=True):
+        term.rekey(of_clicks.keys)
+    own.slopes, own.estimates, own.label_variances = (
+        exposure.slopes,
+        second.estimates,
+        labels.variances,
+    )
+    own.estimates.miss_weights *= np.append(exposure.latest, exposure.latest.mean())
+
+
+def _conclude(memory: Memory, to_come: Floats | float) -> Fit:
+    """`to_come` is the successes that are known to be awaited, for each that is expected."""
     periods, membership = memory.periods, Membership(memory.labels)
     names, known = ("", *memory.vocabulary.names), memory.labels.variances
     memory.labels.variances = {name: known[name] for name in names if membership and name in known}
@@ -69,6 +121,7 @@ def refit(memory: Memory) -> Fit:
         periods.changes = verdict.changes
         fit = fit_levels(periods, offsets)
         verdict = weigh_changes(periods, fit)
+    fit = fit._replace(awaited=fit.awaited + fit.expected * to_come)
     priors = intercept_priors(membership, fit)
     memory.estimates = estimate(periods, fit, priors, verdict, offsets)
     _thin(memory, membership, fit, offsets)
@@ -79,7 +132,6 @@ def _fit_weights(memory: Memory, membership: Membership) -> tuple[Fit, Floats]:
     """Fits the levels and the terms in turn. Returns the levels' fit, and its offsets."""
     periods, cells, vocabulary = memory.periods, memory.cells, memory.vocabulary
     shape = periods.table.shape[1:]
-    memory.terms = choose_terms(memory.terms, vocabulary.names, shape[1], memory.reviews)
     if not len(cells):
         list_keys(memory.terms, vocabulary, cells.features, cells.counts[1])
         return fit_levels(periods, np.zeros(shape)), np.zeros(shape)

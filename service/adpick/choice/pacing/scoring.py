@@ -166,7 +166,7 @@ def _with_terms(catalogue: Catalogue, candidates: Candidates, progress: Progress
     rows = np.concatenate([part.rows for part in parts])
     bids = np.concatenate([part.prices() for part in parts])
     columns = lines.numbers.searchsorted(catalogue.campaign_numbers(rows))
-    prices = lines.cpm[columns] / 1000
+    prices = lines.cpm[columns] / 1000 * catalogue.settings.prices_rank
     return _Ads(
         rows,
         bids * (prices == 0),
