@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from benchmarks.speed.loads import SITE_MIX
+from scipy.stats import binom
+
+from benchmarks.speed.loads import SITE_MIX, SITE_TWO_WORKERS
 from benchmarks.speed.rows import WORKER_MEGABYTES_LIMIT, Goal, Row, Run, Samples
+from benchmarks.speed.stage import Figures
 
 _COLUMNS = ["", "adpick", "baseline", "ratio", "range", "must reach", "aim", "Redis CPU a request"]
-_FORMATS = {"rate": "{:,.0f}/s", "median_ms": "{:.2f} ms", "p99_ms": "{:.2f} ms"}
 
 
 def table(rows: Sequence[Row], samples: Samples) -> str:
@@ -24,6 +26,8 @@ def notes(samples: Samples, worker_megabytes: float | None) -> Iterator[str]:
     if site := samples.get(Run("adpick", SITE_MIX)):
         carried = 1e6 / median(each.redis_cpu_us for each in site)
         yield f"One shard can carry {round(carried, -3):,.0f} requests a second of the site mix."
+        if on_two := samples.get(Run("adpick", SITE_TWO_WORKERS)):
+            yield from (_growth(count, site, on_two) for count in ("reviews", "refused_commits"))
     runs = samples.items()
     if ceilings := [each.rate for run, made in runs if run.target == "ceiling" for each in made]:
         yield f"The ceiling is {median(ceilings):,.0f} requests a second."
@@ -33,6 +37,18 @@ def notes(samples: Samples, worker_megabytes: float | None) -> Iterator[str]:
             f"With 100,000 ads, a worker holds {worker_megabytes:.0f} MB "
             f"(under {WORKER_MEGABYTES_LIMIT} MB: {verdict})."
         )
+
+
+def _growth(count: str, on_one: Sequence[Figures], on_two: Sequence[Figures]) -> str:
+    """It has grown if two workers have more than their share of it, beyond chance."""
+    counts = [round(sum(getattr(each, count) for each in runs)) for runs in (on_one, on_two)]
+    requests = [sum(each.requests for each in runs) for runs in (on_one, on_two)]
+    chance = binom.sf(counts[1] - 1, sum(counts), requests[1] / sum(requests))
+    one, two = (f"{each:,} in {among:,}" for each, among in zip(counts, requests, strict=True))
+    return (
+        f"{count.replace('_', ' ').capitalize()}: {one} requests on one worker, and {two} on two "
+        f"(no growth: {_verdict(chance > 0.05)})."
+    )
 
 
 def machine(redis_program: str) -> str:
@@ -47,9 +63,8 @@ def machine(redis_program: str) -> str:
 
 def _cells(row: Row, samples: Samples) -> Iterator[str]:
     def figure(run: Run) -> str:
-        return _FORMATS.get(row.figure, "{:.0f} in 100,000").format(
-            median(row.figures(run, samples))
-        )
+        value = median(row.figures(run, samples))
+        return f"{value:,.0f}/s" if row.figure == "rate" else f"{value:.2f} ms"
 
     def goal_cell(goal: Goal | None) -> str:
         if goal is None:

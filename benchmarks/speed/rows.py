@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from math import inf
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -13,7 +12,7 @@ from benchmarks.speed.stage import Figures, Target
 
 WORKER_MEGABYTES_LIMIT = 250
 
-Figure = Literal["rate", "median_ms", "p99_ms", "reviews", "refused_commits"]
+Figure = Literal["rate", "median_ms", "p99_ms"]
 
 
 class Run(NamedTuple):
@@ -27,7 +26,7 @@ Samples = Mapping[Run, Sequence[Figures]]
 
 @dataclass(frozen=True)
 class Goal:
-    """adpick's figure as a multiple of another run's: at least for a rate, at most otherwise."""
+    """adpick's figure as a multiple of another run's: at least for a rate, at most for a time."""
 
     multiple: float
     of: Run
@@ -57,7 +56,7 @@ class Row:
 
     def multiples_of(self, other: Run, samples: Samples) -> list[float]:
         pairs = zip(self.figures(self.adpick, samples), self.figures(other, samples), strict=True)
-        return [ours / theirs if theirs else inf if ours else 1.0 for ours, theirs in pairs]
+        return [ours / theirs for ours, theirs in pairs]
 
     def meets(self, goal: Goal, samples: Samples) -> bool:
         multiple = median(self.multiples_of(goal.of, samples))
@@ -102,18 +101,13 @@ _BY_ID = _row(
 )
 
 _SITE_MIX, _REAL_MIX = Run("adpick", loads.SITE_MIX), Run("adpick", loads.REAL_MIX)
-_ON_TWO = loads.SITE_TWO_WORKERS
 
 # A limit that is not a round number allows 85% of the speed that 0.2.0 had.
 ROWS = [
     _row("The site mix", loads.SITE_MIX, _vowpal(loads.SITE_MIX), 3, 5),
     _row("With `only` and 30 campaigns", loads.SITE_CAMPAIGNS, _SITE_MIX, 0.8, 1),
     _row("With `count: 3` and `separate_by`", loads.SITE_SEPARATED, _SITE_MIX, 0.65, 0.85),
-    Row(_ON_TWO.name, "On two workers", _ON_TWO, _SITE_MIX),
-    _row("Reviews on two workers", _ON_TWO, _SITE_MIX, 1, None, "reviews", "reviews"),
-    _row(
-        "Refused commits on two workers", _ON_TWO, _SITE_MIX, 1, None, "refused_commits", "refused"
-    ),
+    Row("site-two-workers", "On two workers", loads.SITE_TWO_WORKERS, _SITE_MIX),
     _row("The real mix", loads.REAL_MIX, _plain(loads.REAL_MIX), 4.2, 7),
     _row("The same, `adaptive` with four attributes", loads.IN_CONTEXT, _REAL_MIX, 0.7, 0.9),
     _row(

@@ -34,7 +34,7 @@ class Figures:
     median_ms: float
     p99_ms: float
     redis_cpu_us: float
-    # For each 100,000 requests.
+    requests: int
     reviews: float
     refused_commits: float
 
@@ -91,8 +91,8 @@ class Stage:
         _wait_until_idle(pid)
         rate = result.replies * load.selections_per_request / result.seconds
         counts = zip(self._counts(), counts_before, strict=True)
-        added = ((now - before) / result.replies * 100_000 for now, before in counts)
-        return Figures(rate, result.median_ms, result.p99_ms, redis_cpu_us, *added)
+        added = (now - before for now, before in counts)
+        return Figures(rate, result.median_ms, result.p99_ms, redis_cpu_us, result.replies, *added)
 
     def set_policy(self, load: Load, policy: str) -> None:
         self._reset_adpick(load.placements)

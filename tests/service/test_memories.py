@@ -1,5 +1,7 @@
 """A model's memory and journal in Redis."""
 
+import asyncio
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from adpick.choice.decision import Query
 from adpick.engine import admin, decision_id
 from adpick.engine.engine import Engine
 from adpick.settings import Settings
-from adpick.store.calls import Outdated
+from adpick.store.calls import Leased, Outdated
 from adpick.store.journal import EVENT_BYTES
 from adpick.store.memories import PAGE_BYTES, StoredMemory, Unread
 from adpick.store.writes import VOID, Conversion
@@ -47,6 +49,19 @@ async def test_only_the_pages_that_changed_travel(lane, redis_server):
         assert traffic() - before < 3 * PAGE_BYTES
         stored = {name.decode() for name in redis.hkeys("adpick:{home}:memory")}
         assert stored & {*first.names, *second.names} == {*second.names}
+
+
+async def test_a_lease_keeps_other_readers_out_until_a_save_or_its_end(lane):
+    memories, keys = lane.placement.store.memories, lane.placement.keys
+    memory, _ = await memories.load(keys, StoredMemory())
+    for _ in range(2):
+        await memories.read_journal(keys, memory, ("one", 60_000))
+    with pytest.raises(Leased):
+        await memories.read_journal(keys, memory, ("other", 1))
+    memory = await memories.save(keys, memory, StoredMemory.of(b"reviewed"), NOTHING_READ)
+    await memories.read_journal(keys, memory, ("other", 1))
+    await asyncio.sleep(0.005)
+    await memories.read_journal(keys, memory, ("one", 1))
 
 
 async def test_the_journal_has_each_event_once_at_the_time_of_its_selection(lane):

@@ -22,6 +22,8 @@ log = logging.getLogger("adpick")
 DEFAULT = "default"
 # How old the counts behind a degraded selection may have been when Redis went away.
 _STALE_SECONDS = 60
+# After another worker's write, this many exchanges must find none before a group draws ahead.
+_QUIET_EXCHANGES = 50
 
 
 class State(Enum):
@@ -29,7 +31,7 @@ class State(Enum):
 
     # There is more to fetch: all of it, the next page of changes, or all of it again.
     LOADING = auto()
-    # Someone else had changed the placement, or a reward has since, so the mirror may be behind.
+    # The mirror may be behind: a reward has been sent since, or another worker has lately written.
     SHARED = auto()
     # Nothing had changed but what this worker stored, so the mirror is probably still right.
     CURRENT = auto()
@@ -51,6 +53,9 @@ class Placement:
         # The mirror that changes go to. None asks Redis for everything.
         self._receiver: Mirror | None = None
         self._away_since = 0.0
+        # Whether this worker has written in another way since the last exchange began.
+        self._has_written = False
+        self._quiet_exchanges = _QUIET_EXCHANGES
         self._turn = asyncio.Lock()
 
     @property
@@ -68,7 +73,8 @@ class Placement:
         return None
 
     def note_change(self) -> None:
-        """For a write that did not go through `exchange`."""
+        """Call it before a write that does not go through `exchange`."""
+        self._has_written = True
         if self._state is State.CURRENT:
             self._state = State.SHARED
 
@@ -88,6 +94,8 @@ class Placement:
         """One round trip, which stores `run` and brings changes. False if `run` was refused."""
         async with self._turn:
             self.asked_at, known = time.monotonic(), self.mirror
+            expects_changes = self._has_written or self._state is State.LOADING
+            self._has_written = False
             try:
                 changes = await self._sync(run)
             except Unavailable:
@@ -99,6 +107,10 @@ class Placement:
                 if known:
                     await self._report_if_lost(known.head, None)
                 raise
+            if changes.was_current or expects_changes:
+                self._quiet_exchanges += 1
+            else:
+                self._quiet_exchanges = 0
             self._state = self._apply(changes)
             if known and self.mirror and self.mirror is not known:
                 await self._report_if_lost(known.head, self.mirror.head)
@@ -160,7 +172,8 @@ class Placement:
             # Or its first request would have to work out which ads are serving.
             mirror.catalogue.advance(changes.now_ms)
             self.mirror = mirror
-        return State.CURRENT if changes.was_current else State.SHARED
+        is_alone = self._quiet_exchanges >= _QUIET_EXCHANGES
+        return State.CURRENT if is_alone and not self._has_written else State.SHARED
 
     async def _report_if_lost(self, old: Head, new: Head | None) -> None:
         """A mirror is given up only after a reset, a deletion, or a loss of what it had seen."""

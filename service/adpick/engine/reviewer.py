@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import fields
 from operator import attrgetter
 
@@ -15,7 +17,7 @@ from adpick.definitions import PlacementSettings
 from adpick.engine.mirror import Mirror
 from adpick.engine.placement import Placement
 from adpick.errors import AdpickError
-from adpick.store.calls import Outdated
+from adpick.store.calls import Leased, Outdated
 from adpick.store.memories import StoredMemory, Unread
 from adpick.store.records import Head
 from adpick.tasks import Tasks
@@ -29,6 +31,8 @@ _REST_PER_SECOND_OF_WORK = 3
 # Statistics wait longer, and even for slow work, since no page waits for them.
 _STATISTICS_PATIENCE_SECONDS = 1.0
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 30.0
+# A lease lasts this long, and twice as long as the last review took. Other workers ask this often.
+_LEASE_SECONDS, _ASK_AGAIN_SECONDS = 1.0, 0.01
 
 # One thread, so that the reviews of all placements together take one core at most.
 _THREAD = ThreadPoolExecutor(1, "review")
@@ -45,6 +49,7 @@ class Reviewer:
     def __init__(self, placement: Placement, tasks: Tasks) -> None:
         self._placement = placement
         self._tasks = tasks
+        self._name = secrets.token_hex(8)
         self._memory = StoredMemory()
         # The model, and the latest head that it has served under.
         self._model: tuple[Model, Head] | None = None
@@ -171,9 +176,7 @@ class Reviewer:
     async def _review(self, mirror: Mirror, model: Model) -> bool:
         head, old, placement = mirror.head, self._memory, self._placement
         memories, evidence = placement.store.memories, mirror.catalogue.evidence.copy()
-        unread = Unread()
-        if model.reads_journal:
-            unread = await memories.read_journal(placement.keys, old)
+        unread = await self._read_journal() if model.reads_journal else Unread()
         model, new = await asyncio.get_running_loop().run_in_executor(
             _THREAD, _review, model, evidence, unread, mirror.now_ms()
         )
@@ -181,6 +184,15 @@ class Reviewer:
         saved = await memories.save(placement.keys, old, new, unread)
         self._adopt(head, model, saved, needs_review=unread.has_more)
         return unread.has_more
+
+    async def _read_journal(self) -> Unread:
+        """Waits while another worker reviews it. Raises Outdated once that review is stored."""
+        placement, memory = self._placement, self._memory
+        lease = self._name, round(1000 * (_LEASE_SECONDS + 2 * self._last_took))
+        while True:
+            with suppress(Leased):
+                return await placement.store.memories.read_journal(placement.keys, memory, lease)
+            await asyncio.sleep(_ASK_AGAIN_SECONDS)
 
     def _adopt(self, head: Head, model: Model, memory: StoredMemory, *, needs_review: bool) -> None:
         self._model, self._memory = (model, head), memory

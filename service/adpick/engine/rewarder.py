@@ -137,8 +137,8 @@ class Rewarder:
             occasion = Occasion(
                 mirror.head, now_ms, today, model.takes_amounts, model.reads_journal
             )
-            letters = await placement.store.counting.reward(placement.keys, occasion, rewards)
             placement.note_change()
+            letters = await placement.store.counting.reward(placement.keys, occasion, rewards)
         letter = iter(letters)
         for (target, _, answer), verdict in zip(group, verdicts, strict=True):
             settle(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from adpick import limits
-from adpick.errors import AdpickError, Conflict, NotFound, UnknownPlacement, UnusableStore
+from adpick.errors import Conflict, NotFound, UnknownPlacement, UnusableStore
 from adpick.store import lua
 from adpick.store.keys import PlacementKeys
 from adpick.store.transport.link import Link
@@ -18,7 +18,12 @@ class Outdated(Exception):
     """The call relied on something that has changed since. It did nothing."""
 
 
-_REFUSALS: dict[bytes, tuple[type[AdpickError | Outdated], str]] = {
+class Leased(Exception):
+    """Another worker is reviewing the placement."""
+
+
+_REFUSALS: dict[bytes, tuple[type[Exception], str]] = {
+    b"leased": (Leased, ""),
     b"outdated": (Outdated, ""),
     b"no_ad": (NotFound, "the placement has no such ad"),
     b"full": (Conflict, FULL),

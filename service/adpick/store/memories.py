@@ -75,10 +75,13 @@ class Memories:
             if is_missing or pages.keys() == set(names):
                 return StoredMemory(int(version), names, pages), revision.decode()
 
-    async def read_journal(self, place: PlacementKeys, memory: StoredMemory) -> Unread:
+    async def read_journal(
+        self, place: PlacementKeys, memory: StoredMemory, lease: tuple[str, int] | tuple[()] = ()
+    ) -> Unread:
+        """`lease` is a reader's name and milliseconds. Raises Leased while another holds one."""
         events, new_values = bytearray(), bytearray()
         for first in range(0, _MOST_JOURNAL_PAGES * PAGE_BYTES, PAGE_BYTES):
-            span = (first, first + PAGE_BYTES - 1)
+            span = (first, first + PAGE_BYTES - 1, *lease)
             parts = await call(self._link, lua.READ_JOURNAL, place, memory.version, *span)
             # A string that had ended may have grown since, and the gap must not be skipped.
             for whole, part in zip((events, new_values), parts, strict=True):
