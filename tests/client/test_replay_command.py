@@ -228,6 +228,18 @@ def test_demo_with_audiences_plays_a_strip_and_a_holdout(service, client):
     assert client.get_lift(name)["holdout"]["selections"] > 0
 
 
+def test_the_site_demo_plays_zones_and_campaigns(service, client):
+    result = adpick("demo", "--site", "--rounds", 800, "--url", service.url, "--json")
+    report, name = json.loads(result.stdout), placement_of(result)
+    assert stored(client, result, "selections") == report["selections"]
+    assert sum(stored(client, result, "successes").values()) == report["total_reward"] > 0
+    zones = client.get_report(name, by=["zone"])["rows"]
+    assert [row["zone"] for row in zones] == ["article", "footer", "home"]
+    spends = [campaign["spend"] for campaign in report["campaigns"]]
+    assert sum(row["revenue"] for row in zones) == pytest.approx(sum(spends))
+    assert (len(spends), max(spends) > 0) == (6, True)
+
+
 def test_a_short_demo_gives_no_slot_factors(service):
     result = adpick("demo", "--audiences", "--rounds", 100, "--url", service.url)
     assert re.search("slot factors +too few clicks to tell", result.stdout)
