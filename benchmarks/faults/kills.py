@@ -2,6 +2,7 @@
 
 The run has two nights. On the first only Redis is killed, so no selection can be in doubt. On
 the second, after a reset, the deletion of an ad and a change of campaigns, workers are killed too.
+A reader of the decision log is killed throughout, and its files must add up to the reports.
 """
 
 import random
@@ -18,6 +19,7 @@ import psutil
 
 from benchmarks.faults.diary import KINDS, Comparison, Diary
 from benchmarks.faults.ledger import Tally, stored_tallies
+from benchmarks.faults.readers import Audit, Readers
 from benchmarks.faults.terms import FIRST_TERMS, LATER_TERMS
 from benchmarks.faults.traffic import ADS, Books, Reward, Traffic, call
 from harness.servers import Service, kill_all, wait_for
@@ -41,6 +43,7 @@ class Night(NamedTuple):
     lost: Counter[Tally]
     extra: Counter[Tally]
     report: Comparison
+    log: Audit
     late_rewards: int
     # Of those, the ones for the placement that was reset or the ad that was deleted.
     erased_rewards: int
@@ -50,6 +53,7 @@ class _Run:
     def __init__(self, folder: Path, redis: ShiftedRedis, seed: int) -> None:
         self.diary = Diary(_TIME_ZONES, lambda: redis.ahead, seed)
         self._folder, self._redis, self._random = folder, redis, random.Random(seed)
+        self._readers = Readers(folder / "log", [*_TIME_ZONES], seed)
 
     def night(self, midnight: datetime, decisions: int, victims: list[str]) -> Night:
         redis, diary, is_first = self._redis, self.diary, midnight == _MIDNIGHTS[0]
@@ -59,14 +63,14 @@ class _Run:
             diary.terms = FIRST_TERMS if is_first else LATER_TERMS
             for name, zone in _TIME_ZONES.items():
                 body = diary.terms.body() | {"timezone": zone, "policy": _POLICIES[name]}
-                call(service.url, "PUT", f"/placements/{name}", body)
+                call(service.url, "PUT", f"/placements/{name}", body | {"log_megabytes": 1_000})
             # Only the first night has another after it, to send late rewards in.
             diary.keeps_some_back = is_first
             seed = self._random.getrandbits(32)
             traffic = Traffic(
                 service.url, [*_TIME_ZONES], visitors=diary, overdue=overdue, seed=seed
             )
-            with traffic:
+            with self._readers.following(service.url), traffic:
                 self._strike(service, traffic, midnight, decisions, victims)
         # The service has stored what it held. What counts is what is on disk.
         redis.restart()
@@ -75,9 +79,9 @@ class _Run:
             counts = diary.tallies - stored, stored - diary.tallies
             if is_first:
                 self._erase(service.url)
-            report = diary.compare(service.url)
+            report, log = diary.compare(service.url), self._readers.audit(service.url)
         erased = sum(map(_is_erased, overdue))
-        return Night(traffic.books, diary.events, *counts, report, len(overdue), erased)
+        return Night(traffic.books, diary.events, *counts, report, log, len(overdue), erased)
 
     def _strike(
         self,
@@ -144,6 +148,7 @@ def faults_of(night: Night) -> dict[str, object]:
         "lost": night.lost,
         "extra": night.extra,
         "wrong rows or accounts": night.report.wrong,
+        "rows that the log's files contradict": night.log.wrong,
         "recorded twice": night.books.recorded_twice,
         "wrongly expired": night.books.expired_rewards - night.erased_rewards,
     }
@@ -164,6 +169,9 @@ def _figures(night: Night) -> dict[str, int]:
         "rows of the finest split": report.rows,
         "wrong rows or accounts": len(report.wrong),
         "stored, never answered": report.unlogged,
+        "events in files so far": night.log.events,
+        "readers killed so far": night.log.kills,
+        "rows that they contradict": len(night.log.wrong),
     }
 
 

@@ -2,7 +2,8 @@
 
 import functools
 import weakref
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
+from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 from adpick_client.async_client import DEFAULT_CONNECTIONS, DEFAULT_TIMEOUT, DEFAULT_URL, Calls
@@ -14,19 +15,36 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
+def _finished(coroutine: Coroutine[Any, Any, _R]) -> _R:
+    """With a blocking sender a coroutine never suspends, so its first step runs it to the end."""
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        return cast(_R, end.value)
+    raise AssertionError("a blocking call was suspended")
+
+
 def _blocking(
     method: Callable[Concatenate[Calls, _P], Coroutine[Any, Any, _R]],
 ) -> Callable[Concatenate["Client", _P], _R]:
     @functools.wraps(method)
     def call(self: "Client", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-        # With a blocking sender the coroutine never suspends, so its first step runs it to the end.
-        try:
-            method(self._calls, *args, **kwargs).send(None)
-        except StopIteration as end:
-            return cast(_R, end.value)
-        raise AssertionError("a blocking call was suspended")
+        return _finished(method(self._calls, *args, **kwargs))
 
     return call
+
+
+def _blocking_iterator(
+    method: Callable[Concatenate[Calls, _P], AsyncGenerator[_R, None]],
+) -> Callable[Concatenate["Client", _P], Iterator[_R]]:
+    @functools.wraps(method)
+    def iterate(self: "Client", /, *args: _P.args, **kwargs: _P.kwargs) -> Iterator[_R]:
+        items = method(self._calls, *args, **kwargs)
+        with suppress(StopAsyncIteration):
+            while True:
+                yield _finished(anext(items))
+
+    return iterate
 
 
 class Client:
@@ -72,6 +90,8 @@ class Client:
     get_lift = _blocking(Calls.get_lift)
     get_report = _blocking(Calls.get_report)
     get_report_csv = _blocking(Calls.get_report_csv)
+    get_log = _blocking(Calls.get_log)
+    iter_log = _blocking_iterator(Calls.iter_log)
 
     def close(self) -> None:
         self._close()

@@ -203,6 +203,7 @@ class PlacementSettings(TypedDict, total=False):
     report_days: int
     zones: list[str]
     separate_by: list[str]
+    log_megabytes: int
 
 
 class AdStatistics(TypedDict):
@@ -323,6 +324,44 @@ class ReportRow(TypedDict):
     revenue: float
     conversions: int
     value: float
+
+
+class LogEvent(TypedDict):
+    type: Literal["selection", "reward", "withdrawal", "void", "conversion"]
+    time: str
+    decision_id: str | None
+    ad: str
+    # The report's row that it belongs to, and what it added there.
+    date: str | None
+    zone: str | None
+    campaign: str | None
+    selections: int
+    revenue: float
+    # Of a selection.
+    slot: NotRequired[int]
+    context: NotRequired[dict[str, str]]
+    price: NotRequired[float | None]
+    cpm: NotRequired[float | None]
+    reason: NotRequired[Literal["draw", "holdout", "min_share"]]
+    degraded: NotRequired[bool]
+    probability: NotRequired[float | None]
+    candidates: NotRequired[list[str] | None]
+    # Of a reward or a void.
+    successes: NotRequired[int]
+    reward: NotRequired[float]
+    # Of a conversion.
+    conversion: NotRequired[str]
+    conversions: NotRequired[int]
+    value: NotRequired[float]
+
+
+class LogPage(TypedDict):
+    events: list[LogEvent]
+    # The cursor to go on from, how many events before it were dropped unread, and how many follow.
+    next: str
+    missed: int
+    remaining: int
+    enabled: bool
 
 
 class Report(TypedDict):

@@ -1,6 +1,6 @@
 """The calls about placements, their ads and their results. Each is sent once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from datetime import date
 from typing import Any, Unpack, cast
 
@@ -13,6 +13,7 @@ from adpick_client.messages import (
     CampaignStatistics,
     ContextReport,
     Lift,
+    LogPage,
     Placement,
     PlacementSettings,
     PlacementSummary,
@@ -175,6 +176,35 @@ class OperatorCalls:
         query = {"from": start, "to": end, "by": splits(by), "format": "csv"}
         path = placement_path(placement, "/report", query)
         return await self._transport.get_csv(path, self._transport.deadline(timeout))
+
+    async def get_log(
+        self,
+        placement: str = "default",
+        *,
+        after: str | None = None,
+        limit: int = 1000,
+        timeout: float | None = None,
+    ) -> LogPage:
+        """The decision log's events after the cursor `after`, or from the oldest."""
+        path = placement_path(placement, "/log", {"after": after, "limit": limit})
+        return cast(LogPage, await self._get(path, "events", timeout))
+
+    async def iter_log(
+        self,
+        placement: str = "default",
+        *,
+        after: str | None = None,
+        limit: int = 10_000,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[LogPage, None]:
+        """One page or more, through all that the log holds now. `timeout` is for each."""
+        page = await self.get_log(placement, after=after, limit=limit, timeout=timeout)
+        wanted = page["remaining"]
+        yield page
+        while wanted > 0 and page["remaining"]:
+            page = await self.get_log(placement, after=page["next"], limit=limit, timeout=timeout)
+            wanted -= len(page["events"]) + page["missed"]
+            yield page
 
     async def _get(self, path: str, expect: str, timeout: float | None) -> Any:
         deadline = self._transport.deadline(timeout)

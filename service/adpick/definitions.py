@@ -125,6 +125,14 @@ class PlacementSettings:
         _distinct_names(limits.PLACEMENT_NAME, limits.LABELS + 1),
         _about("Label keys. No page holds two ads with the same value of one."),
     ] = ()
+    log_megabytes: Annotated[
+        int,
+        _about(
+            "How much of Redis's memory the decision log may take. At first 0: no log.",
+            ge=0,
+            le=limits.LOG_MEGABYTES,
+        ),
+    ] = 0
     # Those that `context` names, and those that it named before.
     known_attributes: tuple[str, ...] = ()
     # Every zone that it has had. A zone's number is its place here, from 1.
@@ -149,6 +157,9 @@ class PlacementSettings:
         if (number := self._zone_numbers.get(zone)) is None:
             raise Invalid(f"the placement has no zone {zone!r}; name it in its zones")
         return number
+
+    def zone_name(self, number: int) -> str | None:
+        return self.known_zones[number - 1] if number else None
 
     @cached_property
     def _zone_numbers(self) -> dict[str | None, int]:

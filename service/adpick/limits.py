@@ -28,6 +28,11 @@ REWARD_WINDOW_SECONDS = 30 * 86_400
 # Also how long refunds are taken, and conversions' ids remembered.
 CONVERSION_WINDOW_SECONDS = 90 * 86_400
 CONVERSION_ID_LENGTH = 64
+LOG_MEGABYTES = 100_000
+LOG_PAGE_EVENTS = 10_000
+# A page of the log ends with the event that takes it past this size.
+LOG_PAGE_BYTES = 8 << 20
+LOGGED_CANDIDATES = 1_000
 # Part of the stored format: an ad's number ends in its five-digit row.
 ADS_PER_PLACEMENT = 100_000
 
@@ -37,6 +42,8 @@ BODY_BYTES_IN_FLIGHT = 64 * BODY_BYTES
 QUEUED_REPORTS = 32
 HELD_SELECTIONS = 2_000_000
 HELD_REWARDS = 200_000
+# Beyond this, held selections are still counted, but the log misses them.
+HELD_LOG_BYTES = 256 << 20
 # These two apply to each of its placements.
 QUEUED_DRAWS = 50_000_000
 QUEUED_REWARDS = 100_000

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 from tests.choice.stage import Stage
+from tests.choice.test_pacing import FLIGHT, selling, set_lead
 
 
 def held_out(stage, requests, **query):
@@ -55,6 +56,18 @@ def test_chances_follow_the_best_slot_and_leave_out_minimum_shares(monkeypatch):
     stage = priced_and_fill(1, 2).add("promised", min_share=0.3)
     monkeypatch.setattr(stage.model, "slot_factors", lambda *_: np.array([0.5, 0.2, 1.0]))
     assert_chances_are_frequencies(stage, slots=3)
+
+
+@pytest.mark.parametrize("slots", [1, 3, 6])
+def test_chances_are_frequencies_among_paced_campaigns(slots):
+    """Urgent goals, then priced ads, then fill. The goals are too large for a test to move."""
+    goal = {"goal": 10**10, **FLIGHT}
+    stage = selling(goal, goal, {"cpm": 4.0}, holdout=0.5).add("by click", bid=1.0)
+    for ad, campaign in [("u1", "c1"), ("u2", "c1"), ("ahead", "c2"), ("by thousand", "c3")]:
+        stage.add(ad, campaign=campaign)
+    stage.add("fill-1").add("fill-2")
+    set_lead(stage, 0.5, number=2)
+    assert_chances_are_frequencies(stage, slots=slots)
 
 
 def test_a_separated_page_of_several_slots_has_no_chances():

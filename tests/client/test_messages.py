@@ -2,7 +2,7 @@
 
 import pytest
 
-from adpick.api.schemas import ads, campaigns, replies, report_replies, requests, updates
+from adpick.api.schemas import ads, campaigns, log, replies, report_replies, requests, updates
 from adpick_client import messages
 
 
@@ -27,6 +27,8 @@ def test_the_client_can_send_every_field(known, accepted, other):
         (messages.PlacementSummary, replies.PlacementReply),
         (messages.ReportRow, report_replies.ReportRow),
         (messages.GroupTotals, report_replies.GroupTotals),
+        (messages.LogEvent, log.LogEvent),
+        (messages.LogPage, log.LogPage),
         (messages.Lift, report_replies.LiftReply),
     ],
 )

@@ -22,6 +22,7 @@ def test_counts_and_reports_equal_the_callers_log_after_kill_9s(needs_redis, tmp
     assert all(night.events[kind] for night in (first, second) for kind in KINDS)
     earning = {(line.zone, line.campaign) for line, sums in diary.ledger.items() if sums.revenue}
     assert earning == set(product([*ZONES, None], [*CAMPAIGNS, None]))
+    assert second.log.events > first.log.events > first.books.decisions and first.log.kills > 1
     assert second.late_rewards > second.erased_rewards > 0
 
 

@@ -94,3 +94,6 @@ class Page(Struct, gc=False):
     new_values: tuple[tuple[str, str], ...] = ()
     # What it was drawn from, if it is in the holdout.
     rotation: Rotation | None = None
+    # Set only for the decision log: the request's context, and whether it went without Redis.
+    context: Mapping[str, str] | None = None
+    degraded: bool = False

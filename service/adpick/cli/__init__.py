@@ -16,6 +16,7 @@ _MODULES = {
     "import": "import_",
     "export": "export",
     "report": "report",
+    "log": "log",
     "replay": "replay",
     "demo": "demo",
     "simulate": "simulate",

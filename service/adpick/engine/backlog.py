@@ -26,7 +26,7 @@ class Holder(Protocol):
 
 class Backlog:
     def __init__(self, tasks: Tasks) -> None:
-        self.selections = self.rewards = 0
+        self.selections = self.rewards = self.log_bytes = 0
         self._tasks = tasks
         self._queue: deque[Holder] = deque()
         self._last_held: dict[Holder, tuple[int, int]] = {}
@@ -38,6 +38,10 @@ class Backlog:
     @property
     def has_room_for_rewards(self) -> bool:
         return self.rewards < limits.HELD_REWARDS
+
+    @property
+    def has_room_for_log(self) -> bool:
+        return self.log_bytes < limits.HELD_LOG_BYTES
 
     def track(self, holder: Holder) -> None:
         """Call it after `holder` has taken on more."""

@@ -92,6 +92,12 @@ def parse(decision_id: str) -> Claim:
     raise Invalid("decision_id is malformed, or has been cut short or altered")
 
 
+def spell(signed: bytes) -> str:
+    """The decision id whose claim has these clear and sealed parts, joined."""
+    checksum = binascii.crc_hqx(signed, len(signed)).to_bytes(_CHECKSUM_BYTES) if signed[0] else b""
+    return _spell(signed + checksum).decode()
+
+
 def _split(raw: bytes) -> Claim:
     if binascii.crc_hqx(raw, len(raw) - _CHECKSUM_BYTES):
         raise ValueError

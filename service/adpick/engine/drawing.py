@@ -78,6 +78,8 @@ def draw(
         if isinstance(outcome, Page) and outcome.ads:
             drawn.served.append(request)
             drawn.pages.append(outcome)
+            if settings.log_megabytes:
+                outcome.context, outcome.degraded = request.query.context, request.known_ads_only
         elif isinstance(outcome, NewAds):
             drawn.early.append(request)
         elif isinstance(outcome, Invalid):

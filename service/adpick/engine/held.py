@@ -14,7 +14,8 @@ from adpick.engine.held_counts import HeldCounts
 from adpick.engine.mirror import Mirror
 from adpick.engine.placement import Placement
 from adpick.errors import UnknownPlacement
-from adpick.store.writes import SelectionRun
+from adpick.store.log_entries import selection_bodies
+from adpick.store.writes import LogBody, SelectionRun
 
 # What all the selections of a run have in common.
 _shared = attrgetter("block", "head", "day", "expires_ms")
@@ -49,6 +50,10 @@ class HeldSelections:
         if run is None or _shared(run) != _shared(begun):
             run = self._open = begun
             self._runs.append(run)
+        if run.head.settings.log_megabytes and self._backlog.has_room_for_log:
+            bodies = list(selection_bodies(mirror.catalogue, run, pages))
+            self._backlog.log_bytes += _size(bodies)
+            run.log += bodies
         run.add(pages, journal=journal)
         self._blocks.advance(run)
         for page in pages:
@@ -62,6 +67,7 @@ class HeldSelections:
         """Takes a run that Redis may have stored without saying so."""
         self._runs.append(run)
         self.count += len(run.picks)
+        self._backlog.log_bytes += _size(run.log)
         self._backlog.track(self)
 
     async def store_held(self) -> None:
@@ -73,7 +79,7 @@ class HeldSelections:
                     self._open = None
                 with suppress(UnknownPlacement):
                     await self._placement.exchange(self._runs[0])
-                self.count -= len(self._runs.popleft().picks)
+                self._release_oldest()
             if not self._runs:
                 self._held_counts.forget(rewards=False)
 
@@ -84,6 +90,14 @@ class HeldSelections:
         """
         mirror = self._placement.mirror
         while self._runs and mirror and self._runs[0].expires_ms <= mirror.now_ms():
-            lapsed = len(self._runs.popleft().picks)
-            self.count -= lapsed
-            metrics.DROPPED_SELECTIONS.inc(lapsed)
+            metrics.DROPPED_SELECTIONS.inc(len(self._release_oldest().picks))
+
+    def _release_oldest(self) -> SelectionRun:
+        run = self._runs.popleft()
+        self.count -= len(run.picks)
+        self._backlog.log_bytes -= _size(run.log)
+        return run
+
+
+def _size(bodies: Sequence[LogBody]) -> int:
+    return sum(len(body.data) for body in bodies)

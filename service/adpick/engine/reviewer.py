@@ -40,7 +40,7 @@ _THREAD = ThreadPoolExecutor(1, "review")
 # No model reads these, so changing them builds none.
 _NOT_THE_MODELS = {
     *("campaigns", "default_bid", "holdout", "known_attributes", "known_labels"),
-    *("last_campaign_number", "report_days", "separate_by", "timezone"),
+    *("last_campaign_number", "log_megabytes", "report_days", "separate_by", "timezone"),
 }
 _model_settings = attrgetter(*{each.name for each in fields(PlacementSettings)} - _NOT_THE_MODELS)
 

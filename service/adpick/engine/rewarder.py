@@ -187,6 +187,8 @@ def _verify(mirror: Mirror, request: _Request) -> Reward | AdpickError:
             return Invalid("conversions and voids need a placement whose reward_model is bernoulli")
     elif outcome not in (0, 1, None) and not takes_amounts:
         return Invalid("reward must be 0 or 1, since the placement's reward_model is bernoulli")
+    if isinstance(target, Claim) and mirror.head.settings.log_megabytes:
+        return Reward(verified, outcome, target.clear + target.sealed)
     return Reward(verified, outcome)
 
 

@@ -18,6 +18,7 @@ from adpick.engine.placement import Placement
 from adpick.engine.queue import Answer, Queue, Request
 from adpick.engine.reviewer import Reviewer
 from adpick.errors import Unavailable, Unconfirmed
+from adpick.store.log_entries import selection_bodies
 from adpick.store.writes import Mode, SelectionRun
 from adpick.tasks import Tasks, group_size, settle
 
@@ -162,6 +163,8 @@ class Selector:
         if not drawn.served:
             return None
         run = self._blocks.begin(mode, drawn.mirror, drawn.now_ms, drawn.pages)
+        if run.head.settings.log_megabytes:
+            run.log += selection_bodies(drawn.mirror.catalogue, run, drawn.pages)
         run.add(drawn.pages, journal=drawn.journal)
         return _Unstored(drawn, run)
 

@@ -20,6 +20,13 @@ async def _campaigns_behind(placement: Placement) -> Findings:
     return {(its_id,): it for its_id, it in shortfalls(mirror.catalogue, mirror.now_ms()).items()}
 
 
+async def _unread_log(placement: Placement) -> Findings:
+    if placement.mirror and not placement.mirror.head.settings.log_megabytes:
+        return {}
+    unread = await placement.store.log.trim(placement.keys)
+    return {(): unread} if unread else {}
+
+
 SILENCE = Alert(
     "adpick_missing_successes",
     "Successes that a placement would usually have had since its last one, "
@@ -34,4 +41,10 @@ BEHIND = Alert(
     _campaigns_behind,
     ("campaign",),
 )
-ALERTS = (SILENCE, BEHIND)
+UNREAD_LOG = Alert(
+    "adpick_log_unread_share",
+    "The share of a decision log's room that no reader has fetched. At 1, events are lost.",
+    "unread",
+    _unread_log,
+)
+ALERTS = (SILENCE, UNREAD_LOG, BEHIND)

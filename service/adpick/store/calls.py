@@ -31,6 +31,11 @@ _REFUSALS: dict[bytes, tuple[type[Exception], str]] = {
         Conflict,
         "reward_model cannot change once there are counts; reset the placement first",
     ),
+    b"no_streams": (
+        Conflict,
+        "log_megabytes needs a Redis user who may run XADD, XRANGE and XTRIM; "
+        "add +@stream to the user's ACL",
+    ),
     b"newer_format": (
         UnusableStore,
         "Redis holds a newer format than this adpick's; upgrade adpick",

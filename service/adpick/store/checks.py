@@ -43,6 +43,8 @@ _PLAIN_COMMANDS = {
     *("EXISTS", "GET", "INCR", "SET", "SETNX", "UNLINK"),
     *("SADD", "SMISMEMBER", "SREM", "SSCAN"),
 }
+# Only the decision log uses these. It can do without INFO, and tries the others when turned on.
+_LOG_COMMANDS = {"XADD", "XRANGE", "XTRIM", "INFO"}
 _SCRIPT_CALL = re.compile(r"call\w*\(\s*'([A-Z]+)'")
 _A_KEY = b"adpick:{default}"
 _ACL = "docs/operations.md has an ACL that works"
@@ -143,7 +145,7 @@ async def _check(client: Client, stated_policy: str | None) -> None:
 async def _check_permissions(ask: _Ask, script_keys: Sequence[bytes], fails_over: bool) -> None:
     folder = files("adpick.store") / "scripts"
     sources = {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.is_file()}
-    needed = _PLAIN_COMMANDS.union(*map(_SCRIPT_CALL.findall, sources.values()))
+    needed = _PLAIN_COMMANDS.union(*map(_SCRIPT_CALL.findall, sources.values())) - _LOG_COMMANDS
     if fails_over:
         # Run for real, since a hosted server may lack the command whatever the ACL says.
         await ask("INFO", "replication")

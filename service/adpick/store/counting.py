@@ -15,6 +15,7 @@ from adpick.store import lua
 from adpick.store.calls import PAGE, call
 from adpick.store.journal import describe, describe_conversion
 from adpick.store.keys import PlacementKeys
+from adpick.store.log_entries import outcome_body, shared_of
 from adpick.store.records import Changes, Definition, Head
 from adpick.store.transport.link import Link
 from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, cell_of
@@ -72,7 +73,7 @@ class Counting:
         weight = 0 if cursor else PAGE // 4
         keys: tuple[bytes, ...] = ()
         write: tuple[object, ...] = ()
-        journal = [b"", b""]
+        journal, log = [b"", b""], []
         if run:
             keys = place.block(run.block), *place.reports(run.day)
             write = (
@@ -92,11 +93,14 @@ class Counting:
             weight += len(run.picks) + 2 * len(run.cells)
             if run.descriptions:
                 journal = [bytes(run.descriptions), bytes(run.new_values)]
+            if run.log:
+                write += ([(body.first, body.events) for body in run.log],)
+                log = [shared_of(run.head), *(body.data for body in run.log)]
         request = orjson.dumps(
             (epoch, revision, cursor, PAGE, write, astuple(pacing) if pacing else False)
         )
         figures, definitions, *new_head = await call(
-            self._link, lua.SYNC, place, request, *journal, more_keys=keys, weight=weight
+            self._link, lua.SYNC, place, request, *journal, *log, more_keys=keys, weight=weight
         )
         changes = _read_changes(figures)
         if definitions:
@@ -113,7 +117,7 @@ class Counting:
         more = _MoreKeys(place, occasion)
         items: list[tuple[object, ...]] = []
         descriptions = []
-        for target, outcome in rewards:
+        for target, outcome, _ in rewards:
             if isinstance(target, str):
                 items.append(("ad", outcome, target))
                 if keeps_journal:
@@ -139,12 +143,16 @@ class Counting:
         prices = (head.settings.default_bid or 0, limits.REVENUE_MAGNITUDE)
         day_now = (today, more.report(today))
         request = (head.revision, steady_ms(), keeps_amounts, *prices, day_now, items)
+        log = []
+        if head.settings.log_megabytes:
+            log = [shared_of(head), *(outcome_body(head.settings, it, now_ms) for it in rewards)]
         (letters,) = await call(
             self._link,
             lua.REWARD,
             place,
             orjson.dumps(request),
             b"".join(descriptions),
+            *log,
             more_keys=tuple(more.places),
             weight=2 * len(items),
             replicated=True,

@@ -12,7 +12,7 @@ STREAMS = b"adpick:streams"
 PARTS = (
     *("head", "ads", "counts", "changes", "numbers", "free", "joined", "blocks"),
     *("history", "caps", "days", "lift", "memory", "accounts", "campaign_ids", "traffic"),
-    *("converted", "conversions", "conversions:queue"),
+    *("converted", "conversions", "conversions:queue", "log", "log:marks"),
     *("journal", "journal:older", "new_values", "new_values:older"),
 )
 

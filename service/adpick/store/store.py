@@ -14,6 +14,7 @@ from adpick.store.calls import PAGE, call
 from adpick.store.counting import Counting
 from adpick.store.directory import Directory
 from adpick.store.keys import PlacementKeys
+from adpick.store.log import Log
 from adpick.store.memories import Memories
 from adpick.store.records import EPOCH_BYTES, Head, Summary, Totals, as_text
 from adpick.store.reports import Reports
@@ -48,6 +49,7 @@ class Store:
         self._link = Link(url, deadline)
         self.directory = Directory(self._link, self.keys_of)
         self.counting = Counting(self._link)
+        self.log = Log(self._link)
         self.memories = Memories(self._link)
         self.reports = Reports(self._link)
 
@@ -63,7 +65,10 @@ class Store:
     async def edit(self, place: PlacementKeys, edit: Edit) -> None:
         """Raises Outdated, having changed nothing, if another edit came first."""
         if edit.edition is not None:
-            return await self._edit_in_pages(place, edit)
+            await self._edit_in_pages(place, edit)
+            if edit.settings.get("log_megabytes"):
+                await self.log.trim(place)
+            return None
         await self.directory.check_format()
         # The list of names lives on another shard. It may name too many, never too few, so it
         # is written on both sides: before in case of a crash, after in case of a racing delete.

@@ -11,7 +11,8 @@ from adpick.store.journal import describe
 from adpick.store.records import Head
 
 # ahead      drawn from the counts at hand: refused if those have changed, or a cap would be passed
-# fresh      drawn from counts that were just fetched: refused if a cap would be passed
+# fresh      drawn from counts that were just fetched: refused if a cap would be passed, or the
+#            log has been turned on since
 # held       callers have them already: never refused
 # cancelled  sent before with no answer, and never shown: taken back if they were stored
 Mode: TypeAlias = Literal["ahead", "fresh", "held", "cancelled"]
@@ -57,6 +58,14 @@ class Pacing(Struct):
     by_campaign: dict[str, tuple[int | Literal[False], list[float] | Literal[False]]] = {}
 
 
+class LogBody(Struct, gc=False):
+    """For the log: `events` selections from the index `first` on, as log_entries.py has them."""
+
+    first: int
+    events: int
+    data: bytes
+
+
 class SelectionRun(Struct):
     """A run of consecutive decisions of one day in one block, starting at index `first`."""
 
@@ -75,6 +84,7 @@ class SelectionRun(Struct):
     # For the journal, if the model reads one.
     descriptions: bytearray = bytearray()
     new_values: bytearray = bytearray()
+    log: list[LogBody] = []
 
     @property
     def end(self) -> int:
@@ -128,3 +138,5 @@ class Reward(NamedTuple):
     # A decision, or an ad's id.
     target: Ticket | str
     outcome: Outcome
+    # For the log: the decision id's bytes, less its checksum.
+    signed: bytes | None = None

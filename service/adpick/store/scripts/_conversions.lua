@@ -60,10 +60,11 @@ local function count_conversion(described, id, value, until_ms, cell, block, ind
 
   local event = {conversions = tonumber(value) < 0 and 0 or 1, value = tonumber(value)}
   add_to_ad(cell, event)
+  note_effect(1, event)
   if has_report(cell, block, index, expires_ms) then add_to_day_reports(cell, 1, event) end
   if cell[LIFT_FIELD] then
     add_to_lift(cell[LIFT_FIELD], string.sub(KEYS[block], -16) .. whole(index), event)
   end
   if described ~= '' then add_to_journal(described, ...) end
-  return 'r'
+  return 'r', cell
 end

@@ -73,6 +73,10 @@ local function add_to_sum(sum, at, amount)
   sum[at] = sum[at] + amount
 end
 
+local function encode_sum(sum)
+  return string.format('[%d' .. string.rep(',%.17g', #sum - 1) .. ']', unpack(sum))
+end
+
 -- Returns whether Redis has no such row yet.
 local function add_to_sums(key, field, times, event)
   sums[key] = sums[key] or {}
@@ -114,8 +118,16 @@ local function add_to_day_reports(cell, times, event)
   if is_split[split_key] then add_to_day(split_key, field, cell[CELL_DAY], times, event) end
 end
 
+-- While an outcome is being logged, this collects what it adds to the report.
+local effects
+
+local function note_effect(times, event)
+  if effects then effects[#effects + 1] = {times, event} end
+end
+
 local function add_to_reports(cell, times, event)
   if times == 0 then return end
+  note_effect(times, event)
   if cell[REPORT_KEY] then add_to_day_reports(cell, times, event) end
   if cell[LIFT_FIELD] then add_to_sums(lift_key, cell[LIFT_FIELD], times, event) end
   add_to_account(cell[CAMPAIGN], cell[CELL_DAY], cell[SELECTED_MS], times, event)
@@ -141,7 +153,7 @@ local function save_all()
       if sum[MEASURES.selections] > 0 or (sum[MEASURES.successes] or 0) > 0
         or sum[MEASURES.conversions] then
         fields[#fields + 1] = field
-        fields[#fields + 1] = string.format('[%d' .. string.rep(',%.17g', #sum - 1) .. ']', unpack(sum))
+        fields[#fields + 1] = encode_sum(sum)
       elseif redis.call('HDEL', key, field) == 1 then
         -- All its selections were taken back. The count tells readers that the rows have changed.
         redis.call('HINCRBY', head_key, 'removed_rows', '1')

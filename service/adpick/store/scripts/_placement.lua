@@ -17,8 +17,9 @@ local now_us = clock[1] * 1000000 + clock[2]
 local now_ms = math.floor(now_us / 1000)
 
 local epoch, first_epoch, version, revision, edition, memory_version, ads_digest, has_caps,
-  has_campaigns = unpack(redis.call('HMGET', head_key, 'epoch', 'first_epoch', 'version', 'revision',
-    'edition', 'memory_version', 'digest', 'has_caps', 'last_campaign_number'))
+  has_campaigns, log_megabytes = unpack(redis.call('HMGET', head_key, 'epoch', 'first_epoch', 'version',
+    'revision', 'edition', 'memory_version', 'digest', 'has_caps', 'last_campaign_number', 'log_megabytes'))
+log_megabytes = tonumber(log_megabytes) or 0
 version, ads_digest = tonumber(version) or 0, ads_digest or '0'
 edition, memory_version = edition or '0', memory_version or '0'
 

@@ -7,6 +7,8 @@ local report_keys = {unpack(KEYS, FIXED_KEYS + 1)}
 if edit.edition and edit.edition ~= (epoch and edition or '') then return 'outdated' end
 if not epoch and not edit.edition then return 'no_placement' end
 if edit.needs_no_counts and load_counts('total')[SELECTIONS] > 0 then return 'model_has_counts' end
+local new_log_megabytes = tonumber(edit.settings.log_megabytes) or log_megabytes
+if log_megabytes == 0 and new_log_megabytes > 0 and not may_use_streams() then return 'no_streams' end
 
 local numbers = call_in_chunks('HMGET', numbers_key, edit.ids)
 if edit.creates_ads then
@@ -25,6 +27,7 @@ for name, value in pairs(edit.settings) do
   if value == '' then redis.call('HDEL', head_key, name) else redis.call('HSET', head_key, name, value) end
 end
 if edit.forgets then drop_memory_and_journal() end
+if log_megabytes > 0 and new_log_megabytes == 0 then drop_log() end
 
 -- A deleted campaign's number still leads to its id, for the reports.
 for _, campaign in ipairs(edit.deleted_campaigns) do

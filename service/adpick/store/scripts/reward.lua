@@ -5,7 +5,8 @@
 -- selection, and 'void' voids it. `today` is the day and its report's place in KEYS.
 local known_revision, steady_ms, keeps_amounts, default_price, most_revenue, today, rewards =
   unpack(cjson.decode(ARGV[1]))
-local descriptions = ARGV[2]
+-- With the log on, each reward's body follows `shared`.
+local descriptions, shared = ARGV[2], ARGV[3]
 
 if not epoch then return 'no_placement' end
 -- The worker checked these rewards against the epoch and settings of that revision.
@@ -72,7 +73,7 @@ local function reward_ad(described, value, id)
   local slot = described == '' and not has_slots and 0
   local cell = {number, id, slot, false, 0, campaign, cpm, today[1], today[2], now_ms, is_by_ad = true}
   count(cell, described, price, has_unanswered(counts_of(number)) and 0 or 1, value)
-  return 'r'
+  return 'r', cell
 end
 
 local DIGITS = {'1', '2', '3'}
@@ -96,7 +97,7 @@ local function reward_decision(described, value, cell, price, block, index, expi
   if value == 'void' then
     local bit = whole(VOIDED_AT + index)
     if redis.call('BITFIELD', block_key, 'SET', 'u1', bit, '1')[1] == 1 then return 'd' end
-    if state == ZERO or state == WITHDRAWN then return 'r' end
+    if state == ZERO or state == WITHDRAWN then return 'r', cell end
     value = 0
   elseif state == NON_ZERO or state == new_state or (state == ZERO and not value) then
     redis.call('BITFIELD', block_key, 'SET', 'u2', offset, DIGITS[state])
@@ -112,17 +113,21 @@ local function reward_decision(described, value, cell, price, block, index, expi
     redis.call('BITFIELD', block_key, 'SET', 'u1', '15', '1')
     latest_expiry[block_key] = math.max(latest_expiry[block_key] or 0, expires_ms)
   end
-  return 'r'
+  return 'r', cell
 end
 
 local COUNTERS = {ad = reward_ad, decision = reward_decision, conversion = count_conversion}
 local outcomes = {}
 for at, reward in ipairs(rewards) do
   local described = string.sub(descriptions, (at - 1) * DESCRIPTION_BYTES + 1, at * DESCRIPTION_BYTES)
-  outcomes[at] = COUNTERS[reward[1]](described, unpack(reward, 2))
+  effects = shared and {}
+  local letter, counted_in = COUNTERS[reward[1]](described, unpack(reward, 2))
+  if shared and counted_in then log_outcome(shared, ARGV[3 + at], counted_in) end
+  outcomes[at] = letter
 end
 for block_key, expires_ms in pairs(latest_expiry) do
   keep_block(block_key, expires_ms, steady_ms, true)
 end
 save_all()
+finish_log()
 return {table.concat(outcomes)}

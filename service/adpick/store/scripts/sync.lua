@@ -4,8 +4,9 @@ local known_epoch, known_revision, cursor, page_size, write, pacing = unpack(cjs
 -- See `Pacing` in writes.py. It is false for a placement with no campaigns.
 local hour, requests, wants_traffic, paces_revenue, by_campaign = unpack(pacing or {})
 local mode, drawn_at_version, drawn_ms, steady_ms, its_first_epoch, its_epoch, first,
-  expires_ms, day, keeps_reports, cells, picks = unpack(write)
-local descriptions, new_values = ARGV[2], ARGV[3]
+  expires_ms, day, keeps_reports, cells, picks, logged = unpack(write)
+-- `logged` has the first index and the number of selections of each body that follows `shared`.
+local descriptions, new_values, shared = ARGV[2], ARGV[3], ARGV[4]
 -- Their places in KEYS. The day's split rows follow its report.
 local BLOCK, DAYS_REPORT = FIXED_KEYS + 1, FIXED_KEYS + 2
 
@@ -48,6 +49,22 @@ local function passes_a_cap()
   return false
 end
 
+-- Held selections that were drawn with the log off come with no bodies, and leave a gap.
+local function log_selections(from, applies)
+  local unlogged = first + #picks - from
+  for at, span in ipairs(logged or {}) do
+    if span[1] >= from then
+      local note = {(mode == 'held' or mode == 'cancelled') and mode or ''}
+      for index = span[1], applies and span[1] + span[2] - 1 or -1 do
+        if not applies(index) then note[#note + 1] = whole(index) end
+      end
+      add_to_log(span[2], shared, ARGV[4 + at], table.concat(note, '\t'))
+      unlogged = unlogged - span[2]
+    end
+  end
+  if unlogged > 0 then add_to_log(unlogged) end
+end
+
 -- Adds `sign` for each selection from index `from` on that `applies` to.
 local function count_selections(from, sign, applies)
   local tally = {}
@@ -61,6 +78,7 @@ local function count_selections(from, sign, applies)
       end
     end
   end
+  if log_megabytes > 0 then log_selections(from, applies) end
   local any_joined = redis.call('EXISTS', joined_key) == 1
   for pick, selections in pairs(tally) do
     local cell = cells[pick]
@@ -108,11 +126,13 @@ local traffic = has_campaigns and (wants_traffic or known_revision ~= revision) 
 
 local was_current = cursor == version
 local refused = (mode == 'ahead' and drawn_at_version ~= version)
+  or (mode == 'fresh' and log_megabytes > 0 and not logged)
   or ((mode == 'ahead' or mode == 'fresh')
     and ((has_caps == '1' and passes_a_cap()) or (has_campaigns and passes_a_goal_or_budget()))) or false
 local new_accounts, counted, records, total_record = {}
 if its_first_epoch == first_epoch and not refused then
   new_accounts, counted, records, total_record = store_selections()
+  finish_log()
 end
 
 local defined, definitions, converted, complete = {}, {}, {}, true
