@@ -1,6 +1,7 @@
 """What the API gives the page's lists: totals, orders, and the ads that a table keeps in place."""
 
 import httpx
+import numpy as np
 import pytest
 
 from tests.caller import Caller, accepted
@@ -93,3 +94,21 @@ def test_the_sum_takes_in_what_format_1_stored(redis_server, start_service):
             ads = Caller(http, each["name"]).ads().values()
             assert each["reward"] == pytest.approx(sum(ad["reward"] for ad in ads))
             assert each["reward"] not in (0, each["totals"]["successes"])
+
+
+def test_an_ad_sold_by_cpm_is_no_fill_and_makes_fill_of_the_rest(home):
+    home.put(campaigns=[{"id": "sold", "cpm": 4}], ads=[{"id": "a", "campaign": "sold"}])
+    assert [ad["fill"] for ad in home.ads().values()] == [False, True]
+    home.put(ads=[{"id": "c", "bid": 0.5}])
+    assert [ad["fill"] for ad in home.ads().values()] == [False, True, False]
+
+
+def test_curves_are_of_rate_times_bid_where_bids_differ(home):
+    home.put(ads=[{"id": "a", "bid": 2}, {"id": "b", "bid": 0.5}, "house"])
+    for ad in "ab":
+        earn(home, ad, 100, 400)
+    found = accepted(home.http.get(f"{home.path}/overview"))
+    curves = {ad["id"]: ad["curve"] for ad in found["leaders"]}
+    assert (found["axis_in_money"], curves.pop("house")) == (True, None)
+    peaks = {id: it["values"][np.argmax(it["densities"])] for id, it in curves.items()}
+    assert peaks == pytest.approx({"a": 0.4, "b": 0.1}, rel=0.02)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from adpick import limits
 from adpick.bandit.counts import Ints
+from adpick.choice.scores import Scores
 from adpick.reporting.best import probability_best
 from adpick.reporting.curves import curves
 from adpick.reporting.history import History
@@ -18,15 +20,24 @@ _FEWEST_SUCCESSES = 5
 
 
 def overview(
-    statistics: Statistics, history: History, listing: Listing, keep: Sequence[int]
+    statistics: Statistics,
+    history: History,
+    listing: Listing,
+    keep: Sequence[int],
+    zone: str | None,
 ) -> dict[str, Any]:
-    page, catalogue = statistics.describe(listing), statistics.snapshot.catalogue
+    page, catalogue = statistics.describe(listing, zone), statistics.snapshot.catalogue
     positions = _leaders(statistics)
     leaders, axis = [ad | {"curve": None} for ad in statistics.rows(positions)], None
-    if leaders and statistics.snapshot.model.has_estimates:
-        axis, values, densities = curves(statistics.belief.take(positions))
-        for leader, value, density in zip(leaders, values, densities, strict=True):
-            leader["curve"] = {"values": value.tolist(), "densities": density.tolist()}
+    prices = statistics.prices[positions].clip(max=limits.REVENUE_MAGNITUDE)
+    in_money = statistics.ranks_by_bid and bool(prices.any())
+    scales = prices if in_money else np.ones(len(positions))
+    if len(drawn := np.flatnonzero(scales)) and statistics.snapshot.model.has_estimates:
+        belief = statistics.belief.take(positions[drawn])
+        scores = Scores(belief, scales[drawn], np.zeros(len(drawn)), in_money)
+        axis, values, densities = curves(scores)
+        for at, value, density in zip(drawn, values, densities, strict=True):
+            leaders[at]["curve"] = {"values": value.tolist(), "densities": density.tolist()}
     total = take_reading(
         statistics.counts, statistics.snapshot.model.takes_amounts, positions[:0]
     ).total
@@ -37,9 +48,11 @@ def overview(
         "requests": total.selections - int(in_later_slots.sum()),
         "ranks_by_bid": statistics.ranks_by_bid,
         "rate": total.reward / total.counted if total.counted else None,
+        "converts": bool(catalogue.evidence.conversions or catalogue.evidence.value),
         "favourite": _favourite(statistics),
         "leaders": leaders,
         "axis": axis,
+        "axis_in_money": in_money,
         "history": history.describe(statistics.counts.number[positions].astype(int).tolist()),
     }
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from adpick.bandit.counts import Ints
+from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.models import model_class
 from adpick.choice.catalogue import Catalogue
 from adpick.definitions import public_values
@@ -17,7 +17,17 @@ from adpick.store.records import Summary
 from adpick.store.sums import tidy_value
 
 Column: TypeAlias = Literal[
-    "id", "status", "state", "bid", "selections", "successes", "reward", "mean", "probability_best"
+    "id",
+    "status",
+    "state",
+    "bid",
+    "selections",
+    "successes",
+    "reward",
+    "conversions",
+    "value",
+    "mean",
+    "probability_best",
 ]
 
 
@@ -77,7 +87,12 @@ class Statistics:
         self.ranks_by_bid = bids_differ and catalogue.settings.prices_rank
         # Fill is never best while a priced ad is serving.
         first = everyone.tiers[0] if everyone.tiers else everyone
-        self._is_fill = (self._bids == 0) & (first.bids is not None)
+        by_cpm = [each.number for each in catalogue.settings.campaigns if each.cpm]
+        has_cpm = np.isin(catalogue.campaign_numbers(rows), by_cpm)
+        any_priced = first.bids is not None or has_cpm[rows.searchsorted(everyone.rows)].any()
+        self._is_fill = (self._bids == 0) & ~has_cpm & any_priced & catalogue.settings.prices_rank
+        # What a click on each earns at its own bid.
+        self.prices = np.where(has_cpm, 0, self._bids)
         # The ads that compete, and what each one's rate is multiplied by.
         self.rivals = rivals = rows.searchsorted(first.rows)
         self.weights = np.ones(len(rivals)) if first.bids is None else first.bids
@@ -138,7 +153,10 @@ class Statistics:
             return lambda at: snapshot.ads[at].status
         if column == "state":
             return lambda at: snapshot.catalogue.state(snapshot.rows.item(at), snapshot.now_ms)
-        figures = {
+        conversions, values = snapshot.catalogue.evidence.converted(snapshot.rows).T
+        figures: dict[str, Floats] = {
+            "conversions": conversions,
+            "value": values,
             "bid": self._bids,
             "selections": self.selections,
             "successes": self.counts.successes,

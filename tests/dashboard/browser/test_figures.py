@@ -52,7 +52,9 @@ def test_sales_read_as_they_were_made(visit, service, home):
     shop.put(ads=["a", "b"], reward_model="gaussian")
     earn(shop, "a", 0, 3)
     page = visit(service, "/?placement=0-shop")
-    expect(row_of(page, "a").locator(".figure")).to_have_text(["–", "–", "–", "0", "3", "0"])
+    expect(row_of(page, "a").locator(".figure:visible")).to_have_text(
+        ["–", "–", "–", "0", "3", "0"]
+    )
     expect(page.locator("#curves")).to_be_hidden()
     expect(page.locator("#curves-note")).to_have_text("Nothing has been earned yet.")
 
@@ -66,7 +68,7 @@ def test_sales_read_as_they_were_made(visit, service, home):
     expect(page.locator("#curves canvas")).to_be_visible()
     page.get_by_role("link", name="Placements").click()
     cells = page.get_by_role("row", name="0-shop").get_by_role("cell")
-    expect(cells).to_have_text(["42", "38.28", "1,607.70", "2", "thompson, gaussian"])
+    expect(cells).to_contain_text(["42", "38.28", "1,607.70", "2", "thompson, gaussian"])
 
 
 def test_a_chance_says_what_it_ranks(home, open_home):
@@ -195,7 +197,8 @@ def test_the_report_and_its_file(home, open_home):
     expect(shown.locator(".id")).to_have_text([row["ad"] for row in rows[:25]])
     page.locator("#report").get_by_role("button", name="Next").click()
     last = rows[25]
-    figures = [str(last["selections"]), str(last["successes"]), f"{last['revenue']:.2f}"]
+    figures = [f"{last['revenue']:.2f}", str(last["selections"]), str(last["successes"])]
+    figures.append(f"{last['successes'] / last['selections']:.1%}")
     expect(shown.locator("> *")).to_have_text([last["date"], last["ad"], *figures])
 
     with page.expect_download() as saved:

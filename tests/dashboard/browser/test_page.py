@@ -54,7 +54,7 @@ def test_pages_carry_a_content_security_policy(home, path):
     assert "frame-ancestors 'none'" in policy
 
 
-def test_the_lift_and_audiences_come_less_often_and_the_report_when_asked(home, open_home):
+def test_the_lift_audiences_and_money_come_less_often(home, open_home):
     home.put(context=["device"], holdout=0.1)
     page = open_home()
     expect(page.locator("#tile-lift")).to_contain_text("Waiting for traffic")
@@ -72,7 +72,7 @@ def test_the_lift_and_audiences_come_less_often_and_the_report_when_asked(home, 
     assert set(calls) == {"overview"}
     page.clock.fast_forward(11_000)
     expect(page.locator("#tile-lift")).not_to_contain_text("Waiting for traffic")
-    assert (calls.count("lift"), calls.count("context"), calls.count("report")) == (1, 1, 0)
+    assert (calls.count("lift"), calls.count("context"), calls.count("report")) == (1, 1, 1)
 
 
 def test_a_wrong_name_is_explained_in_words(visit, service):
@@ -132,14 +132,14 @@ def test_from_signing_in_to_an_outage(visit, start_service, redis_server):
     expect(page.get_by_text("Read-only")).to_be_visible()
     expect(row_of(page, "a").locator(".bid")).to_have_text("0.4", use_inner_text=True)
     expect(page.locator("#tile-lift")).to_contain_text("Not measured")
-    changing = re.compile("Pause|Set the bid|Terms|Reset|holdout")
+    changing = re.compile("Pause|Set the bid|Terms|Reset|holdout|Add|Book|Settings")
     expect(page.get_by_role("button", name=changing)).to_have_count(0)
     with page.expect_download() as saved:
         button(page, "Download CSV").click()
     assert ",a," in saved.value.path().read_text("utf-8-sig")
     button(page, "Sign out").click()
     sign_in(KEYS["ADPICK_ADMIN_KEY"])
-    expect(page.get_by_role("button", name=changing)).to_have_count(11)
+    expect(page.get_by_role("button", name=changing)).to_have_count(14)
 
     trouble = page.locator("#trouble")
     redis_server.kill()

@@ -44,7 +44,8 @@ async def get_overview(
     ring = await _ring(lane.placement, query)
 
     def describe(snapshot: Snapshot) -> dict[str, Any]:
-        return overview(Statistics(snapshot), History(ring, snapshot), query.listing(), query.keep)
+        statistics, history = Statistics(snapshot), History(ring, snapshot)
+        return overview(statistics, history, query.listing(), query.keep, query.zone)
 
     return as_json(await reporter.describe(lane, describe))
 

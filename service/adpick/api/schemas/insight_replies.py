@@ -56,7 +56,8 @@ class Overview(PlacementStatistics):
 
     `kept` has the ads that `keep` asked for, with null for a deleted one. `requests` counts the
     selections for the first slot. `ranks_by_bid` says whether the serving ads' own bids differ,
-    and `axis` suits the leaders' curves.
+    and `converts` whether there are conversions. `axis` suits the leaders' curves. With
+    `axis_in_money` these are of rate × bid, and an ad with no price for a click has none.
     """
 
     numbers: list[int]
@@ -64,9 +65,11 @@ class Overview(PlacementStatistics):
     requests: int
     ranks_by_bid: bool
     rate: float | None
+    converts: bool
     favourite: Favourite | None
     leaders: list[Leader]
     axis: tuple[float, float] | None
+    axis_in_money: bool
     history: HistoryReply
 
 

@@ -50,7 +50,7 @@ class HistoryQuery(Parameters):
     )
 
 
-class OverviewQuery(AdsQuery, HistoryQuery):
+class OverviewQuery(StatisticsQuery, HistoryQuery):
     keep: list[Annotated[int, Field(ge=0, lt=2**53)]] = Field(
         [], max_length=100, description="The numbers of ads to describe, on the page or not."
     )

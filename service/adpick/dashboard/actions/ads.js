@@ -1,21 +1,77 @@
 // What an operator can do to ads.
 
-import { inSentence, typedNumber } from "../text/format.js";
+import { counted, inSentence, typedNumber } from "../text/format.js";
+import { Mistake } from "../text/typed.js";
+import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
-import { SAVE } from "./changes.js";
-import { countField, percentField, priceField, timeField } from "./fields.js";
+import { adsField, deleteAd, plan, readAds } from "./bulk.js";
+import { afterReading, DELETE, SAVE } from "./changes.js";
+import { campaignField, countField, labelsField, percentField, priceField, timeField } from "./fields.js";
 
-export function adActions({ changeOne, toggle }) {
+const PASTING = "Paste ids, or a spreadsheet's columns under headings such as id, bid, campaign and advertiser.";
+
+function explainBid(ad, { default_bid, campaigns, objective }) {
+  const { id, cpm, cpc } = campaigns.find((each) => each.id === ad.campaign) ?? {};
+  if (cpm) return `A bid has no effect while the ad is in ${id}, which is sold by CPM.`;
+  if (objective !== "clicks") return "The price of a click. Under this objective it does not rank the ad.";
+  const usual = cpc ?? default_bid;
+  const fallback = usual ? `bids ${usual}` : "fills only the slots that no priced ad takes";
+  return `Ads compete on rate × bid. Left empty, this ad ${fallback}.`;
+}
+
+export function adActions({ name, send, change, changeOne, toggle }) {
+  function add(known, { ads, ...given }) {
+    const shared = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+    const wanted = ads.map((ad) => {
+      const labels = (shared.labels || ad.labels) && { labels: { ...shared.labels, ...ad.labels } };
+      return { ...shared, ...ad, ...labels };
+    });
+    const { after, before, undoing } = plan(name, wanted, known);
+    if (!after.length) throw new Mistake("There is nothing new to add or change.");
+    const done = [
+      undoing.added && `Added ${counted(undoing.added.length, "ad")}.`,
+      before.length && `Changed ${counted(before.length, "ad")}.`,
+    ];
+    return change({ ads: after }, { ads: before }, done.filter(Boolean).join(" "), undoing);
+  }
+
+  function askToDelete({ id }) {
+    ask({
+      ...DELETE,
+      title: `Delete ${id}?`,
+      text: "This erases its counts and cannot be undone. Clicks and conversions that are still to come are refused, so pause an ad that was shown of late. Its reports stay.",
+      async act() {
+        await send(deleteAd(name, id));
+        announce(`Deleted ${inSentence(id)}.`);
+      },
+    });
+  }
+
   return {
+    askToAdd: ({ campaigns }) =>
+      afterReading(readAds(name), (known) =>
+        ask({
+          title: "Add ads",
+          text: "New ads serve at once. What you fill in below also goes to any that are here already.",
+          verb: "Add",
+          doing: "Adding…",
+          fields: [
+            { ...adsField(known), hint: PASTING, isNeeded: true },
+            ...(campaigns.length ? [campaignField(campaigns, null, "–")] : []),
+            { ...priceField("bid", "Bid", null), hint: "The price of a click." },
+            labelsField({}, "One a line. Ads that share a label can learn from each other."),
+          ],
+          act: (changes) => add(known, changes),
+        }),
+      ),
+
     toggle: (ad) => toggle("ads", ad, inSentence(ad.id)),
 
-    askForBid(ad, { default_bid }) {
-      const fallback =
-        default_bid === null ? "fills only the slots that no priced ad takes" : `bids ${default_bid}`;
+    askForBid(ad, placement) {
       ask({
         ...SAVE,
         title: `Bid for ${ad.id}`,
-        text: `Ads compete on rate × bid. Left empty, this ad ${fallback}.`,
+        text: explainBid(ad, placement),
         fields: [priceField("bid", "Bid", ad.bid)],
         act({ bid }) {
           const now = bid === null ? "has no bid" : `bids ${typedNumber(bid)}`;
@@ -24,7 +80,7 @@ export function adActions({ changeOne, toggle }) {
       });
     },
 
-    askForTerms(ad, { timezone }) {
+    askForTerms(ad, { timezone, campaigns }) {
       ask({
         ...SAVE,
         title: `Terms for ${ad.id}`,
@@ -35,7 +91,10 @@ export function adActions({ changeOne, toggle }) {
           countField("max_selections", "Most selections", ad.max_selections),
           countField("max_daily_selections", "Most selections a day", ad.max_daily_selections),
           percentField("min_share", "Minimum share (%)", ad.min_share, 100),
+          campaignField(campaigns, ad.campaign, "None"),
+          labelsField(ad.labels, "One a line."),
         ],
+        instead: { verb: "Delete…", ask: () => askToDelete(ad) },
         act: (terms) => changeOne("ads", ad, terms, `Saved the terms of ${inSentence(ad.id)}.`),
       });
     },

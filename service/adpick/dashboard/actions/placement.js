@@ -1,16 +1,98 @@
 // What an operator can do to a whole placement.
 
+import { placementAddress } from "../data/address.js";
 import { call, placementPath } from "../data/api.js";
 import { typedPercent } from "../text/format.js";
+import { Mistake } from "../text/typed.js";
 import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
-import { SAVE } from "./changes.js";
-import { percentField } from "./fields.js";
+import { DELETE, pick, SAVE } from "./changes.js";
+import { nameField, namesField, percentField, priceField, timeZoneField } from "./fields.js";
 
 const SUGGESTED_HOLDOUT = "5";
 
+const POLICIES = [
+  ["thompson", "Thompson"],
+  ["adaptive", "Adaptive"],
+];
+
+const OBJECTIVES = [
+  ["clicks", "Clicks, or their revenue"],
+  ["conversions", "Conversions"],
+  ["value", "Conversions' value"],
+];
+
+function settingFields(placement) {
+  const list = (name, label, hint) => namesField(name, label, placement[name], hint);
+  const menu = (name, label, choices, hint) => ({ name, label, text: placement[name], choices, hint });
+  return [
+    list("zones", "Zones", "The spots that requests may name, such as: home, article, footer."),
+    list("context", "Audience attributes", "What requests tell of the visitor, such as: device, country."),
+    list("separate_by", "Labels to keep apart", "No page gets two ads that share one, such as: industry, campaign."),
+    menu("objective", "Objective", OBJECTIVES, "What to get the most of. Only under the first do prices rank ads."),
+    menu("policy", "Policy", POLICIES, "Leaving adaptive discards what it has learnt of zones and audiences."),
+    { ...priceField("default_bid", "Default bid", placement.default_bid), hint: "Without one, ads with no price only fill what is left." },
+    timeZoneField(placement.timezone),
+  ];
+}
+
+export function askToCreate() {
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  ask({
+    title: "New placement",
+    text: "A placement is a site, a shop or a newsletter, with its own ads and campaigns.",
+    verb: "Create",
+    doing: "Creating…",
+    fields: [
+      { ...nameField("name", "my-site"), hint: "Your ad server sends this with each request." },
+      { ...timeZoneField("UTC", timeZone), hint: "For dates, daily budgets and reports." },
+    ],
+    async act({ name, ...settings }) {
+      const orMissing = (refusal) => refusal.status !== 404 && Promise.reject(refusal);
+      if (await call("GET", `${placementPath(name)}?limit=1`).catch(orMissing))
+        throw new Mistake(`There is a placement called ${name} already.`);
+      await call("PUT", placementPath(name), settings);
+      location.assign(placementAddress(name));
+    },
+  });
+}
+
 export function placementActions({ name, send, change }) {
+  function askToDelete() {
+    function parse(typed) {
+      if (typed !== name) throw new Mistake(`That is not “${name}”.`);
+    }
+    ask({
+      ...DELETE,
+      title: `Delete ${name}?`,
+      text: "This erases its ads, campaigns, counts and reports, and cannot be undone.",
+      fields: [{ name: "name", label: "Its name, to confirm", text: "", parse, isNeeded: true }],
+      async act() {
+        await call("DELETE", placementPath(name));
+        location.assign("./");
+      },
+    });
+  }
+
   return {
+    askForSettings(placement) {
+      ask({
+        ...SAVE,
+        title: `Settings of ${name}`,
+        text: "Zones, audiences and conversions are learnt by the adaptive policy, so using any turns that on.",
+        fields: settingFields(placement),
+        instead: { verb: "Delete…", ask: askToDelete },
+        act(edited) {
+          // The service would switch by itself, but Undo must know to switch back.
+          const adapts = edited.zones?.length || edited.context?.length || (edited.objective ?? "clicks") !== "clicks";
+          const after = adapts ? { policy: "adaptive", ...edited } : edited;
+          const switches = after.policy && after.policy !== placement.policy;
+          const done = `Saved the settings.${switches ? ` The policy is now ${after.policy}.` : ""}`;
+          return change(after, pick(placement, Object.keys(after)), done);
+        },
+      });
+    },
+
     askForHoldout({ holdout: before }) {
       const field = { ...percentField("holdout", "Holdout (%)", before, 50), ifEmpty: 0 };
       ask({

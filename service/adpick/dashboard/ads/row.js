@@ -1,33 +1,43 @@
 // One ad's row: its figures, its terms and its buttons.
 
-import { chance, count, NONE, observedRate, typedNumber } from "../text/format.js";
-import { element, rowHeader, setEnabled, setText, span } from "../widgets/dom.js";
+import { chance, count, money, NONE, observedRate, typedNumber } from "../text/format.js";
+import { element, rowHeader, setEnabled, setText, showRows, span } from "../widgets/dom.js";
+import { pauseButton } from "../widgets/pause-button.js";
 import { minimumShareWatch } from "./minimum-share.js";
 
-// Pause and Resume stay off for at least this long, so that a double click does not undo itself.
-const SHORTEST_PRESS_MS = 500;
-
 // By the `data-column` of each header.
-export function columnTitles({ model, ranking }) {
+export function columnTitles({ model, aim, ranking }) {
   return {
     chance: `Chance of top ${ranking}`,
-    estimate: `Estimated ${model.shortRateName}`,
+    estimate: `Estimated ${aim.shortRateName}`,
     interval: "95% interval",
-    observed: `Observed ${model.shortRateName}`,
+    observed: `Observed ${aim.shortRateName}`,
     selections: "Selections",
     reward: model.rewardName,
+    conversions: "Conversions",
+    value: "Value",
   };
 }
 
-function figures(ad, { model, hasEstimates, unanswered }) {
-  const competes = ad.state === "serving" && !ad.fill;
+// Conversions take the room of the interval.
+export const isShown = (column, { converts }) =>
+  !(converts ? ["interval"] : ["conversions", "value"]).includes(column);
+
+function figures(ad, { model, aim, hasEstimates, unanswered, campaigns }) {
+  const isSoldByCpm = campaigns.some(({ id, cpm }) => cpm && id === ad.campaign);
+  const competes = ad.state === "serving" && !ad.fill && (ad.probability_best || !isSoldByCpm);
+  const observed = aim.total
+    ? observedRate(ad[aim.total], ad, "miss")
+    : observedRate(ad.reward, ad, unanswered);
   return {
     chance: hasEstimates && competes ? chance(ad.probability_best) : NONE,
-    estimate: hasEstimates ? model.rate(ad.mean) : NONE,
-    interval: hasEstimates ? ad.interval.map(model.rate).join(" to ") : NONE,
-    observed: model.rate(observedRate(ad.reward, ad, unanswered)),
+    estimate: hasEstimates ? aim.rate(ad.mean) : NONE,
+    interval: hasEstimates ? ad.interval.map(aim.rate).join(" to ") : NONE,
+    observed: aim.rate(observed),
     selections: count(ad.selections),
     reward: model.reward(ad.reward),
+    conversions: count(ad.conversions),
+    value: money(ad.value),
   };
 }
 
@@ -35,7 +45,7 @@ function describeTerms(ad) {
   const delivery = (delivered, cap, period) =>
     cap !== null && `${count(delivered)} of ${count(cap)} ${period}`;
   return [
-    ad.fill && "fill: takes only what priced ads leave",
+    ad.fill && !ad.campaign && "fill: takes only what priced ads leave",
     ad.starts_at && `from ${ad.starts_at}`,
     ad.ends_at && `to ${ad.ends_at}`,
     delivery(ad.delivered, ad.max_selections, "in all"),
@@ -46,29 +56,20 @@ function describeTerms(ad) {
 // Returns the row, with an `update` method. A button acts on the ad as the row last showed it.
 export function adRow(id, actions) {
   let ad, placement;
-  let doing = null;
   const describeMinimumShare = minimumShareWatch();
-  const [swatch, state, terms, plainBid] = ["swatch", "state", "terms muted", "reading"].map(
-    (className) => span(className),
-  );
+  const [swatch, state, tags] = [span("swatch"), span("state"), span("tags")];
+  const [terms, plainBid] = [span("terms muted"), span("reading")];
   const button = (onclick) => element("button", { className: "editing", onclick });
   const bid = button(() => actions.askForBid(ad, placement));
   const edit = button(() => actions.askForTerms(ad, placement));
-  const toggle = button(async () => {
-    doing = ad.status === "active" ? "Pausing…" : "Resuming…";
-    showButtons();
-    const press = new Promise((over) => setTimeout(over, SHORTEST_PRESS_MS));
-    await Promise.all([actions.toggle(ad), press]);
-    doing = null;
-    showButtons();
-  });
+  const toggle = pauseButton(id, () => actions.toggle(ad));
   const bidCell = element("td", { className: "bid" }, bid, plainBid);
   bidCell.dataset.label = "Bid";
-  const cells = Array.from({ length: 6 }, () => element("td", { className: "figure" }));
+  const cells = Array.from({ length: 8 }, () => element("td", { className: "figure" }));
   const row = element(
     "tr",
     {},
-    rowHeader(span("name", swatch, span("id", id)), terms),
+    rowHeader(span("name", swatch, span("id", id)), tags, terms),
     ...cells,
     element("td", { className: "standing" }, state),
     bidCell,
@@ -76,15 +77,14 @@ export function adRow(id, actions) {
   );
 
   function showButtons() {
-    const verb = doing ?? (ad.status === "active" ? "Pause" : "Resume");
+    toggle.show(ad);
     for (const [shown, text, label] of [
       [bid, typedNumber(ad.bid) || "Set", `Set the bid of ${id}, now ${ad.bid ?? "none"}`],
       [edit, "Terms", `Terms of ${id}`],
-      [toggle, verb, `${verb} ${id}`],
     ]) {
       setText(shown, text);
       shown.setAttribute("aria-label", label);
-      setEnabled(shown, !doing && ad.state !== "deleted");
+      setEnabled(shown, ad.state !== "deleted");
     }
   }
 
@@ -93,6 +93,7 @@ export function adRow(id, actions) {
     const titles = columnTitles(placement);
     Object.entries(figures(ad, placement)).forEach(([column, text], at) => {
       Object.assign(cells[at].dataset, { column, label: titles[column] });
+      cells[at].hidden = !isShown(column, placement);
       setText(cells[at], text);
     });
     row.dataset.state = ad.state;
@@ -100,6 +101,12 @@ export function adRow(id, actions) {
     setText(state, ad.state);
     const notes = [...describeTerms(ad), describeMinimumShare(ad, placement)];
     setText(terms, notes.filter(Boolean).join(" · "));
+    const labels = Object.entries({ ...(ad.campaign && { campaign: ad.campaign }), ...ad.labels });
+    showRows(tags, labels, {
+      key: String,
+      create: ([key, value]) => span(key === "campaign" ? "tag campaign" : "tag", span("muted", `${key} `), value),
+      update() {},
+    });
     setText(plainBid, typedNumber(ad.bid) || NONE);
     showButtons();
   }

@@ -6,7 +6,7 @@
 import { choiceFromAddress, fromAddress, toAddress } from "../data/address.js";
 import { find, setText, showRows } from "../widgets/dom.js";
 import { lastPage, offsetOf, pageFromAddress, pager } from "../widgets/pager.js";
-import { adRow, columnTitles } from "./row.js";
+import { adRow, columnTitles, isShown } from "./row.js";
 
 const PAGE_SIZE = 25;
 const TYPING_PAUSE_MS = 250;
@@ -84,15 +84,17 @@ export function adTable(actions, refresh) {
   function draw(placement, looks) {
     for (const [column, title] of Object.entries(columnTitles(placement))) {
       const header = find(`#ads thead [data-column="${column}"]`);
+      header.hidden = !isShown(column, placement);
       setText(header.firstElementChild ?? header, title);
     }
     for (const header of headers)
       header.ariaSort = header.dataset.sort === query.sort ? `${query.order}ending` : null;
     const audiences = placement.context.length ? ", over all audiences" : "";
+    const pacing = placement.campaigns.length ? ", as well as pacing and CPM prices" : "";
     const slots = placement.slot_factors.length > 1 ? " Estimates are for the first slot." : "";
     setText(
       "#ranking",
-      `The chance ranks the serving ads by ${placement.ranking}${audiences}. It leaves out the bids and candidates that come with requests, so traffic may rightly go to other ads.${slots}`,
+      `The chance ranks the serving ads by ${placement.ranking}${audiences}. It leaves out the bids and candidates that come with requests${pacing}, so traffic may rightly go to other ads.${slots}`,
     );
     showRows(body, shown, {
       key: ({ number }) => number,
@@ -101,5 +103,12 @@ export function adTable(actions, refresh) {
     });
   }
 
-  return { parameters, take, draw };
+  function search(text) {
+    searchBox.value = text;
+    ask({ search: text });
+    find("#ads").scrollIntoView();
+    find("#ads .scrolls").focus({ preventScroll: true });
+  }
+
+  return { parameters, take, draw, search };
 }

@@ -1,11 +1,11 @@
 // Calls the service. Addresses are relative, so the page works under a proxy's prefix.
 
 import { inPlainWords } from "../text/refusals.js";
+import { name as checkedName } from "../text/typed.js";
 
 const KEY = "adpick-admin-key";
 // A call is given up when nothing has arrived for this long.
 const SILENCE_MS = 60_000;
-const PLACEMENT_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 
 // `status` is 0 when no whole answer came. `path` leads to the part of the request that was at
 // fault, and `detail` is what the service said.
@@ -26,9 +26,11 @@ export const key = {
 
 // Checked here, since a browser or a proxy would send a name such as `..` to another route.
 export function placementPath(name) {
-  if (PLACEMENT_NAME.test(name)) return `placements/${name}`;
-  const rule = "up to 64 of A–Z, a–z, 0–9, “_”, “.” and “-”, and starts with a letter or a digit";
-  throw new Refusal(422, `“${name}” is not a placement's name. A name has ${rule}.`);
+  try {
+    return `placements/${checkedName(name)}`;
+  } catch ({ message }) {
+    throw new Refusal(422, message.replace("cannot be a name", "is not a placement's name"));
+  }
 }
 
 // `parameters` is a list of [name, value].

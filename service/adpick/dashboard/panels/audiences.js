@@ -1,6 +1,6 @@
 // Which attributes of the context matter, and which ad leads for each of their values.
 
-import { count, MODELS, NONE, share } from "../text/format.js";
+import { count, NONE, share } from "../text/format.js";
 import { element, find, setCells, setText, showRows, span } from "../widgets/dom.js";
 
 const VALUES_AT_FIRST = 5;
@@ -50,7 +50,7 @@ function createValue({ value }) {
   return element("tr", {}, name, element("td"), leader);
 }
 
-function updateAttribute(card, attribute, looks) {
+function updateAttribute(card, attribute, aim, looks) {
   const { rough, values, sent } = attribute;
   setText(card.querySelector(".scope"), describeScope(attribute));
   setText(card.querySelector(".verdict"), describeImportance(attribute));
@@ -66,19 +66,20 @@ function updateAttribute(card, attribute, looks) {
       setCells(row, 1, [share(value.share * sent)]);
       swatch.style.background = leader ? looks.of(leader.ad).background : "";
       setText(id, leader?.ad ?? NONE);
-      setCells(row, 3, [MODELS.bernoulli.rate(leader?.rate ?? null)]);
+      setCells(row, 3, [aim.rate(leader?.rate ?? null)]);
     },
   });
 }
 
 // `answer` is { reply } or { error }, or null before the first.
-export function showAudiences(answer, { context }, looks) {
-  find("#audiences").hidden = !context.length;
+export function showAudiences(answer, { audienceNames, aim }, looks) {
+  find("#audiences").hidden = !audienceNames.length;
+  setText("#audiences .measure", aim.rateName.toLowerCase());
   setText("#audiences .error", answer?.error?.message ?? "");
   const attributes = answer?.reply?.attributes ?? [];
   showRows(find("#attributes"), attributes.toSorted(byImportance), {
     key: ({ name }) => name,
     create: createAttribute,
-    update: (card, attribute) => updateAttribute(card, attribute, looks),
+    update: (card, attribute) => updateAttribute(card, attribute, aim, looks),
   });
 }

@@ -10,8 +10,9 @@ const panel = find("#getting-started");
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 let beganWithNoAds = false;
 
-export const isNew = ({ totals, was_reset }) =>
-  !was_reset && totals.successes === 0 && totals.selections < MOST_TRIAL_SELECTIONS;
+// A made-up click would also be charged to a campaign.
+export const isNew = ({ totals, was_reset, total_campaigns }) =>
+  !was_reset && !total_campaigns && totals.successes === 0 && totals.selections < MOST_TRIAL_SELECTIONS;
 
 function commands(placement) {
   const header = key.get() ? ' -H "Authorization: Bearer $ADPICK_ADMIN_KEY"' : "";

@@ -17,7 +17,7 @@ export async function readLift(name, dates = []) {
 }
 
 // What the policy aims at comes first, since it may rightly give up clicks for that.
-function measures(reply, { model }) {
+function measures(reply, { model, objective }) {
   const measure = (name, prefix) => ({
     name,
     lift: reply[`${prefix}lift`],
@@ -25,9 +25,14 @@ function measures(reply, { model }) {
     reason: reply.reasons[`${prefix}lift`],
   });
   const has = (total) => reply.policy[total] || reply.holdout[total];
-  return [has("revenue") && measure("revenue", "revenue_"), measure(model.rewardNoun, "")].filter(
-    Boolean,
-  );
+  const [value, conversions] = [
+    has("value") && measure("value", "value_"),
+    has("conversions") && measure("conversions", "conversion_"),
+  ];
+  const aim = { value, conversions }[objective];
+  const revenue = has("revenue") && measure("revenue", "revenue_");
+  const all = [aim, revenue, measure(model.rewardNoun, ""), value, conversions];
+  return [...new Set(all.filter(Boolean))];
 }
 
 function describeInterval([low, high]) {
@@ -38,16 +43,21 @@ function describeInterval([low, high]) {
 
 function describeLack({ name, reason }, { last_day_by_ad: spoilt }) {
   if (spoilt) return "Some rewards came without a decision id, so only later days can be measured.";
+  if (!reason) return `There is no ${name} to compare.`;
   return name === "clicks" ? reason.replace("reward is", "clicks are").replace("reward", name) : reason;
 }
 
 // Returns a title, a figure, and the sentences that go with it.
-export function describeLift(reply, placement) {
+export function describeLift(reply, placement, { isBrief } = {}) {
   const all = measures(reply, placement);
   const [first = all[0], second] = all.filter(({ lift }) => lift !== null);
+  const lack =
+    isBrief && first !== all[0]
+      ? `None for ${all[0].name}: the report says why.`
+      : all[0].lift === null && describeLack(all[0], reply);
   const sentences = [
     first.lift !== null && `${describeInterval(first.interval)}.`,
-    all[0].lift === null && describeLack(all[0], reply),
+    lack,
     second && `In ${second.name}: ${signedPercent(second.lift)}, ${describeInterval(second.interval)}.`,
   ];
   return [
@@ -65,7 +75,7 @@ export function showLift(answer, placement) {
   const reply = answer?.reply;
   let texts = ["Lift over even rotation", NONE, answer?.error?.message ?? ""];
   if (reply && selectionsOf(reply)) {
-    texts = describeLift(reply, placement);
+    texts = describeLift(reply, placement, { isBrief: true });
     if (was_reset && selectionsOf(reply) > totals.selections) texts[2] += " A reset keeps it.";
   } else if (reply && holdout) texts[2] = "Waiting for traffic.";
   else if (reply) texts[2] = "Not measured. It takes a holdout: a few requests served by rotation.";

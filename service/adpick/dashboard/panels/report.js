@@ -1,22 +1,17 @@
 // The daily report for a range of dates. It is fetched only when it is asked for.
 
 import { download, placementPath, read } from "../data/api.js";
-import { addDays, count, counted, days, money } from "../text/format.js";
-import { element, find, rowHeader, setCells, setEnabled, setText } from "../widgets/dom.js";
+import { addDays, counted, days } from "../text/format.js";
+import { element, find, setEnabled, setText } from "../widgets/dom.js";
 import { offsetOf, pager } from "../widgets/pager.js";
 import { describeLift, readLift, selectionsOf } from "./lift.js";
+import { readDays } from "./money.js";
+import { showReportRows } from "./report-table.js";
 
 const PAGE_SIZE = 25;
 const USUAL_DAYS = 7;
 // A browser needs a moment to start saving a file.
 const FILE_KEPT_MS = 60_000;
-
-function createRow({ date, ad, selections, reward, revenue }, model) {
-  const id = element("td", { className: "id text" }, ad);
-  const row = element("tr", {}, rowHeader(date), id);
-  setCells(row, 2, [count(selections), model.reward(reward), money(revenue)]);
-  return row;
-}
 
 export function reportPanel(name) {
   const [section, form, complaint] = ["#report", "#report form", "#report .error"].map(find);
@@ -24,8 +19,8 @@ export function reportPanel(name) {
   const showPager = pager(section, PAGE_SIZE, (page) => work(show, () => showPage(page)));
   let placement = null;
   let working = false;
-  // The dates of the rows on show, which the fields may since have left.
-  let dates = [];
+  // What the rows on show are of, which the fields may since have left.
+  let [dates, by, byDate] = [[], [], []];
 
   async function work(button, task) {
     if (working) return;
@@ -41,11 +36,9 @@ export function reportPanel(name) {
   }
 
   async function showPage(page) {
-    const range = Object.entries({ offset: offsetOf(page, PAGE_SIZE), limit: PAGE_SIZE });
+    const range = Object.entries({ by, offset: offsetOf(page, PAGE_SIZE), limit: PAGE_SIZE });
     const { rows, matching } = await read(name, "report", [...dates, ...range]);
-    setText("#report-reward", placement.model.rewardName);
-    find("#report tbody").replaceChildren(...rows.map((row) => createRow(row, placement.model)));
-    find("#report .scrolls").hidden = !rows.length;
+    showReportRows(rows, by, byDate, placement);
     const { from: first = "", to: last = "9" } = Object.fromEntries(dates);
     const oldest = addDays(placement.today, 1 - placement.report_days);
     const lost = first < oldest ? `Days before ${days(oldest)} are no longer kept.` : "";
@@ -54,16 +47,17 @@ export function reportPanel(name) {
     showPager(page, matching, last < oldest ? "" : quiet);
   }
 
-  async function showReport(wanted) {
-    dates = wanted;
-    const [lift] = await Promise.all([readLift(name, dates), showPage(1)]);
+  async function showReport(wanted, splits) {
+    const [lift, sums] = await Promise.all([readLift(name, wanted), readDays(name, wanted)]);
+    [dates, by, byDate] = [wanted, splits, sums];
+    await showPage(1);
     const [title, figure, detail] = selectionsOf(lift) ? describeLift(lift, placement) : [];
     setText("#report-lift", title ? `${title}: ${figure}. ${detail}` : "");
     find("#report-rows").hidden = false;
   }
 
-  async function saveCsv(wanted) {
-    const query = new URLSearchParams([...wanted, ["format", "csv"]]);
+  async function saveCsv(wanted, splits) {
+    const query = new URLSearchParams([...wanted, ["by", splits], ["format", "csv"]]);
     const href = URL.createObjectURL(await download(`${placementPath(name)}/report?${query}`));
     const file = [name, ...wanted.map(([, date]) => date)].join("_");
     element("a", { href, download: `${file}.csv` }).click();
@@ -73,9 +67,11 @@ export function reportPanel(name) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     const wanted = [from, to].filter(({ value }) => value).map(({ name, value }) => [name, value]);
-    if (event.submitter === csv) return work(csv, () => saveCsv(wanted));
+    const splits = new FormData(form).getAll("by");
+    if (!splits.length) return setText(complaint, "Choose something to split the rows by.");
+    if (event.submitter === csv) return work(csv, () => saveCsv(wanted, splits));
     work(show, () =>
-      showReport(wanted).catch((error) => {
+      showReport(wanted, splits).catch((error) => {
         find("#report-rows").hidden = true;
         throw error;
       }),
@@ -93,7 +89,7 @@ export function reportPanel(name) {
     setText(
       "#report-span",
       kept
-        ? `Exact figures for each ad and day, in ${timezone}. They are kept for ${counted(kept, "day")}.`
+        ? `Exact figures, by days in ${timezone}. They are kept for ${counted(kept, "day")}.`
         : "Reports are turned off.",
     );
   };

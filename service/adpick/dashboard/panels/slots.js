@@ -2,8 +2,21 @@
 
 import { element, find, setText, showRows, span } from "../widgets/dom.js";
 
-export function showSlots({ slot_factors: factors, slot_factors_rough: rough }) {
-  find("#slots").hidden = factors.length < 2;
+// Under the adaptive policy each zone has factors of its own. Returns whether the choice changed.
+function offerZones({ zones, policy }) {
+  const menu = find("#zone");
+  const [chosen, offered] = [menu.value, policy === "adaptive" ? zones : []];
+  menu.hidden = !offered.length;
+  showRows(menu, offered, { key: String, create: (zone) => new Option(zone), update() {} });
+  if (offered.includes(chosen)) menu.value = chosen;
+  return menu.value !== chosen;
+}
+
+export function showSlots(placement, refresh) {
+  const { slot_factors: factors, slot_factors_rough: rough } = placement;
+  if (offerZones(placement)) return void refresh();
+  // The chosen zone may have one slot while others have more.
+  find("#slots").hidden = factors.length < 2 && placement.requests === placement.totals.selections;
   const most = Math.max(...factors.filter((_, slot) => !rough[slot]));
   showRows(find("#slots ol"), [...factors.keys()], {
     key: (slot) => slot,

@@ -24,6 +24,8 @@ const inFull = formatter({ maximumSignificantDigits: 15, useGrouping: false });
 export const typedNumber = (number) => (number == null ? "" : inFull(number));
 export const typedPercent = (fraction) => (fraction === null ? "" : inFull(100 * fraction));
 
+export const unitPrice = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 8 });
+
 // Amounts are often prices, so they keep their cents, and small ones keep three digits.
 export function money(number) {
   const size = Math.abs(number);
@@ -73,6 +75,17 @@ export const MODELS = {
     reward: money,
     tick: formatter({ maximumSignificantDigits: 7, notation: "compact" }),
   },
+};
+
+// What the estimates are of under these objectives. `total` is the field of an ad that sums it.
+export const OBJECTIVES = {
+  conversions: {
+    ...MODELS.bernoulli,
+    rateName: "Conversion rate",
+    shortRateName: "conversion rate",
+    total: "conversions",
+  },
+  value: { ...MODELS.gaussian, rateName: "Value a selection", shortRateName: "value", total: "value" },
 };
 
 const LABEL_END = 12;

@@ -1,9 +1,11 @@
-// One placement's page. The overview brings most figures; the lift and audiences come less often.
+// One placement's page. Each poll brings the overview and the campaigns; the rest comes less often.
 
 import { adActions } from "../actions/ads.js";
+import { campaignActions } from "../actions/campaigns.js";
 import { changesTo } from "../actions/changes.js";
 import { placementActions } from "../actions/placement.js";
 import { adTable } from "../ads/table.js";
+import { campaignTable } from "../campaigns/table.js";
 import { curveChart } from "../charts/curves.js";
 import { Looks, onThemeChange } from "../charts/looks.js";
 import { choiceFromAddress, toAddress } from "../data/address.js";
@@ -14,33 +16,50 @@ import { showBars } from "../panels/bars.js";
 import { isNew, showGettingStarted } from "../panels/getting-started.js";
 import { historyPanel } from "../panels/history.js";
 import { readLift, showLift } from "../panels/lift.js";
+import { readRecentDays, showMoney } from "../panels/money.js";
 import { reportPanel } from "../panels/report.js";
 import { showSlots } from "../panels/slots.js";
 import { showTiles } from "../panels/tiles.js";
-import { counted, dateIn, MODELS } from "../text/format.js";
+import { counted, dateIn, MODELS, OBJECTIVES } from "../text/format.js";
 import { find, keepingStill, setText } from "../widgets/dom.js";
 
-function describeSettings({ total, policy, reward_model, unanswered, default_bid }) {
+function describeSettings(placement) {
+  const { zones, separate_by, reward_model, unanswered, default_bid } = placement;
   return [
-    counted(total, "ad"),
-    `${policy} policy`,
-    `${reward_model} rewards`,
-    `unanswered selections ${unanswered === "miss" ? "count as misses" : "are ignored"}`,
-    ...(default_bid === null ? [] : [`default bid ${default_bid}`]),
-  ].join(" · ");
+    counted(placement.total, "ad"),
+    zones.length && counted(zones.length, "zone"),
+    `${placement.policy} policy`,
+    reward_model !== "bernoulli" && `${reward_model} rewards`,
+    unanswered === "ignore" && "unanswered selections are ignored",
+    separate_by.length && `one ad of each ${separate_by.join(" and ")} a page`,
+    default_bid && `default bid ${default_bid}`,
+    placement.timezone,
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 // The overview, and what several panels conclude from it.
 function interpret(overview) {
-  const { reward_model, noise_sd, totals, ranks_by_bid } = overview;
+  const { reward_model, noise_sd, totals, ranks_by_bid, policy, zones, context } = overview;
   const model = MODELS[reward_model];
+  const aim = OBJECTIVES[overview.objective] ?? model;
   return {
     ...overview,
     model,
+    aim,
+    converts: overview.converts || aim !== model,
+    audienceNames: policy === "adaptive" && zones.length ? [...context, "zone"] : context,
+    hasPrices: Boolean(
+      overview.default_bid ||
+        overview.leaders.some(({ bid }) => bid) ||
+        overview.campaigns.some(({ cpc, cpm }) => cpc || cpm),
+    ),
     today: dateIn(overview.timezone, overview.history.now),
-    ranking: ranks_by_bid ? `${model.shortRateName} × bid` : model.rateName.toLowerCase(),
+    ranking: ranks_by_bid ? `${aim.shortRateName} × bid` : aim.rateName.toLowerCase(),
     // A model that learns its scale from the rewards has none until one is not zero.
-    hasEstimates: model === MODELS.bernoulli || noise_sd !== null || totals.successes > 0,
+    hasEstimates:
+      overview.axis !== null && (model === MODELS.bernoulli || noise_sd !== null || totals.successes > 0),
   };
 }
 
@@ -48,15 +67,19 @@ export function placementView(name, refresh) {
   const looks = new Looks();
   const changes = changesTo(name, refresh);
   const actions = placementActions(changes);
-  const table = adTable(adActions(changes), refresh);
+  const [forAds, forCampaigns] = [adActions(changes), campaignActions(changes)];
+  const table = adTable(forAds, refresh);
+  const showCampaigns = campaignTable(forCampaigns, table.search);
+  const earnings = occasional(() => readRecentDays(name, latest.today), drawOccasional);
   const [showCurves, showHistory, showReport] = [curveChart(), historyPanel(), reportPanel(name)];
   const lift = occasional(() => readLift(name), drawOccasional);
   const audiences = occasional(() => read(name, "context"), drawOccasional);
-  const resolution = find("#resolution");
+  const [resolution, zone] = ["#resolution", "#zone"].map(find);
   let latest = null;
 
   function drawOccasional() {
     keepingStill(() => {
+      showMoney(earnings.answer, latest);
       showLift(lift.answer, latest);
       showAudiences(audiences.answer, latest, looks);
     });
@@ -71,24 +94,32 @@ export function placementView(name, refresh) {
       draw();
     });
     showCurves(latest, looks);
-    showSlots(latest);
+    showSlots(latest, refresh);
     drawOccasional();
     showHistory(latest.history, latest.model, looks);
     table.draw(latest, looks);
   }
 
   // Each is fetched at once when something that it depends on has been changed.
-  function fetchOccasional({ holdout, context, history, leaders }) {
+  function fetchOccasional({ holdout, audienceNames, history, leaders, today, report_days }) {
     const resting = leaders.filter(({ state }) => state !== "serving").map(({ id }) => id);
     lift.want([holdout, history.started]);
-    if (context.length) audiences.want([context, history.started, resting.sort()]);
+    if (report_days) earnings.want([today, report_days]);
+    if (audienceNames.length) audiences.want([audienceNames, history.started, resting.sort()]);
   }
 
   document.title = `${name} · adpick`;
   setText("#name", name);
-  find("#learnt").before(find("#getting-started"));
-  find("#reset").addEventListener("click", actions.askToReset);
-  find("#holdout").addEventListener("click", () => actions.askForHoldout(latest));
+  find("#no-ads").after(find("#getting-started"));
+  for (const [button, askFor] of Object.entries({
+    "#add-ads": forAds.askToAdd,
+    "#book": forCampaigns.askToBook,
+    "#edit-settings": actions.askForSettings,
+    "#reset": actions.askToReset,
+    "#holdout": actions.askForHoldout,
+  }))
+    find(button).addEventListener("click", () => askFor(latest));
+  zone.addEventListener("change", refresh);
   resolution.value = choiceFromAddress(
     "period",
     Array.from(resolution, ({ value }) => value),
@@ -101,14 +132,19 @@ export function placementView(name, refresh) {
 
   return {
     root: find("#placement"),
-    load() {
-      const period = resolution.value ? [["resolution", resolution.value]] : [];
-      return read(name, "overview", [...table.parameters(), ...period]);
+    async load() {
+      const choices = Object.entries({ resolution: resolution.value, zone: zone.value });
+      const chosen = choices.filter(([, value]) => value);
+      const overview = await read(name, "overview", [...table.parameters(), ...chosen]);
+      const booked = overview.total_campaigns ? await read(name, "campaigns") : { campaigns: [] };
+      return { ...overview, ...booked };
     },
     show(overview) {
       latest = interpret(overview);
       setText("#settings", describeSettings(latest));
-      find("#learnt").hidden = find("#reset").hidden = latest.total === 0;
+      for (const part of ["#headlines", "#learnt", "#reset"]) find(part).hidden = !latest.total;
+      find("#no-ads").hidden = latest.total > 0;
+      showCampaigns(latest);
       showGettingStarted(isNew(latest), latest);
       showReport(latest);
       table.take(latest);

@@ -1,0 +1,69 @@
+// Changes to many ads at once, and how to take them back.
+
+import { call, placementPath } from "../data/api.js";
+import { count, counted, inSentence } from "../text/format.js";
+import { pastedAds } from "../text/pasted.js";
+import { pick } from "./changes.js";
+
+const MOST_ADS = 100_000;
+const NAMED_IN_PREVIEW = 3;
+
+// By id.
+export async function readAds(name, search = "") {
+  const query = new URLSearchParams({ search, limit: MOST_ADS });
+  const { ads } = await call("GET", `${placementPath(name)}?${query}`);
+  return new Map(ads.map((ad) => [ad.id, ad]));
+}
+
+export const deleteAd = (name, id) =>
+  call("DELETE", `${placementPath(name)}/ads?${new URLSearchParams({ id })}`);
+
+function describePasted(ads, known) {
+  const added = ads.filter(({ id }) => !known.has(id)).map(({ id }) => id);
+  const named = added.slice(0, NAMED_IN_PREVIEW).map((id) => `“${inSentence(id)}”`);
+  const more = added.length > named.length ? ", …" : "";
+  const paused = ads.filter(({ id }) => known.get(id)?.status === "paused").length;
+  const keys = new Set(ads.flatMap(({ id, labels, ...rest }) => Object.keys({ ...rest, ...labels })));
+  return [
+    added.length && `${counted(added.length, "new ad")}: ${named.join(", ")}${more}`,
+    ads.length > added.length && `${count(ads.length - added.length)} here already`,
+    paused && `${count(paused)} of them paused`,
+    keys.size && `with ${[...keys].join(", ")}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+export const adsField = (known, ids = []) => ({
+  name: "ads",
+  label: "Ads, one a line",
+  text: ids.join("\n"),
+  rows: 6,
+  ifEmpty: [],
+  parse: (text) => pastedAds(text, known),
+  preview: (ads) => describePasted(ads, known),
+});
+
+// What to send for the `wanted` ads, and what they were. Labels are added to those they have.
+export function plan(name, wanted, known) {
+  const [after, before, added] = [[], [], []];
+  for (const ad of wanted) {
+    const old = known.get(ad.id);
+    const whole = ad.labels ? { ...ad, labels: { ...old?.labels, ...ad.labels } } : ad;
+    const was = old && pick(old, Object.keys(ad));
+    if (JSON.stringify(was) === JSON.stringify(whole)) continue;
+    after.push(whole);
+    if (old) before.push(was);
+    else added.push(ad.id);
+  }
+
+  // Follows the undoing, which pauses the added ads. One that was shown may have clicks to come.
+  async function tidy() {
+    const now = await readAds(name);
+    const unshown = added.filter((id) => now.get(id)?.selections === 0);
+    for (const id of unshown) await deleteAd(name, id);
+    const kept = added.length - unshown.length;
+    return kept ? ` Those already shown (${count(kept)}) were paused, not deleted.` : "";
+  }
+  return { after, before, undoing: added.length ? { added, tidy } : {} };
+}

@@ -1,0 +1,103 @@
+// Booking, changing and deleting a campaign, and giving it ads.
+
+import { call, placementPath } from "../data/api.js";
+import { counted } from "../text/format.js";
+import { amount, Mistake } from "../text/typed.js";
+import { announce } from "../widgets/announcement.js";
+import { ask } from "../widgets/dialog.js";
+import { adsField, plan, readAds } from "./bulk.js";
+import { afterReading, DELETE, pick, SAVE } from "./changes.js";
+import { countField, nameField, priceField, timeField } from "./fields.js";
+
+// Without its campaign an ad would serve with no price and no end.
+const retired = (id) => ({ id, campaign: null, status: "paused" });
+const adsOf = (id, known) => [...known.values()].filter((ad) => ad.campaign === id).map((ad) => ad.id);
+const aboutDates = (timezone) => `Dates are in ${timezone}, and the last day is included.`;
+
+function termFields(campaign) {
+  // A date picker cannot hold a time.
+  const date = (name, label) => ({
+    ...timeField(name, label, campaign[name]),
+    type: campaign[name]?.includes(":") ? "text" : "date",
+  });
+  const budget = (name, label) => ({ ...priceField(name, label, campaign[name]), parse: amount });
+  const goal = countField("goal", "Goal", campaign.goal);
+  return [
+    date("starts_at", "Starts"),
+    date("ends_at", "Ends"),
+    { ...goal, wide: true, hint: "Selections to deliver evenly by the end, and no more." },
+    { ...priceField("cpm", "CPM", campaign.cpm), hint: "The price of 1,000 selections," },
+    { ...priceField("cpc", "CPC", campaign.cpc), hint: "or else the price of a click." },
+    budget("budget", "Budget"),
+    budget("daily_budget", "Daily budget"),
+  ];
+}
+
+export function campaignActions({ name, send, sendChecked, change, toggle }) {
+  // Makes `ads` the campaign's only ones.
+  function planAds(id, ads, known) {
+    const kept = new Set(ads.map((ad) => ad.id));
+    const leaving = adsOf(id, known).filter((ad) => !kept.has(ad));
+    return plan(name, [...ads.map((ad) => ({ ...ad, campaign: id })), ...leaving.map(retired)], known);
+  }
+
+  function askToDelete({ id }, known) {
+    const ads = adsOf(id, known);
+    const fate = ads.length ? ` It has ${counted(ads.length, "ad")}, which will be paused.` : "";
+    ask({
+      ...DELETE,
+      title: `Delete ${id}?`,
+      text: `This erases its terms and its running totals, and cannot be undone. Its reports stay.${fate}`,
+      async act() {
+        const { after, before } = plan(name, ads.map(retired), known);
+        if (after.length) await sendChecked({ ads: after }, { ads: before });
+        await send(call("DELETE", `${placementPath(name)}/campaigns?id=${id}`));
+        announce(`Deleted ${id}.`);
+      },
+    });
+  }
+
+  return {
+    toggle: (campaign) => toggle("campaigns", campaign, campaign.id),
+
+    askToBook: ({ campaigns, timezone }) =>
+      afterReading(readAds(name), (known) =>
+        ask({
+          title: "Book a campaign",
+          text: `Only the name is needed. ${aboutDates(timezone)}`,
+          verb: "Book",
+          doing: "Booking…",
+          fields: [nameField("id", "spring-sale"), ...termFields({}), adsField(known)],
+          async act({ ads = [], ...terms }) {
+            if (campaigns.some(({ id }) => id === terms.id))
+              throw new Mistake(`There is a campaign called ${terms.id} already.`);
+            const { after, before } = planAds(terms.id, ads, known);
+            await sendChecked({ campaigns: [terms], ads: after }, { ads: before }, true);
+            announce(`Booked ${terms.id}, with ${counted(ads.length, "ad")}.`);
+          },
+        }),
+      ),
+
+    askForTerms: (campaign, { timezone }) =>
+      afterReading(readAds(name), (known) => {
+        const { id } = campaign;
+        const hint = "An ad that you take out is paused.";
+        ask({
+          ...SAVE,
+          title: `Campaign ${id}`,
+          text: `An empty field sets no limit. ${aboutDates(timezone)}`,
+          fields: [...termFields(campaign), { ...adsField(known, adsOf(id, known)), hint }],
+          instead: { verb: "Delete…", ask: () => askToDelete(campaign, known) },
+          act({ ads, ...terms }) {
+            const { after, before, undoing } = ads ? planAds(id, ads, known) : plan(name, [], known);
+            return change(
+              { campaigns: [{ id, ...terms }], ads: after },
+              { campaigns: [pick(campaign, ["id", ...Object.keys(terms)])], ads: before },
+              `Saved ${id}.`,
+              undoing,
+            );
+          },
+        });
+      }),
+  };
+}

@@ -1,0 +1,48 @@
+// A page of the report's rows, under the totals of all its pages.
+
+import { count, money, NONE } from "../text/format.js";
+import { element, find, rowHeader, setCells } from "../widgets/dom.js";
+import { sumOf } from "./money.js";
+
+const SPLITS = { date: "Date", ad: "Ad", zone: "Zone", campaign: "Campaign" };
+const MEASURES = ["selections", "reward", "revenue", "conversions", "value"];
+
+// Each is a title, and what writes a row's figure. Those with nothing to show are left out.
+function columns(totals, { model, unanswered }) {
+  const rate = ({ reward, selections }) => model.rate(selections ? reward / selections : null);
+  const converts = totals.conversions || totals.value;
+  return [
+    totals.revenue && ["Revenue", (row) => money(row.revenue)],
+    converts && ["Value", (row) => money(row.value)],
+    converts && ["Conversions", (row) => count(row.conversions)],
+    ["Selections", (row) => count(row.selections)],
+    [model.rewardName, (row) => model.reward(row.reward)],
+    // A report does not know how many selections were answered.
+    unanswered === "miss" && [model.rateName, rate],
+  ].filter(Boolean);
+}
+
+// `byDate` has a row for each day of the whole report.
+export function showReportRows(rows, by, byDate, placement) {
+  const totals = Object.fromEntries(MEASURES.map((name) => [name, sumOf(byDate, name)]));
+  const shown = columns(totals, placement);
+  function line(names, sums) {
+    const row = element("tr", {}, ...names);
+    setCells(row, names.length, shown.map(([, write]) => write(sums)));
+    return row;
+  }
+  const heading = (className, title) => element("th", { scope: "col", className }, title);
+  const nameCell = (row) => (split) =>
+    element("th", { scope: "row", className: `text ${split === "date" ? "" : "id"}` }, row[split] ?? NONE);
+  const titles = element(
+    "tr",
+    {},
+    ...by.map((split) => heading("text", SPLITS[split])),
+    ...shown.map(([title]) => heading("", title)),
+  );
+  const total = line([Object.assign(rowHeader("Total"), { colSpan: by.length })], totals);
+  total.className = "total";
+  find("#report thead").replaceChildren(titles, total);
+  find("#report tbody").replaceChildren(...rows.map((row) => line(by.map(nameCell(row)), row)));
+  find("#report .scrolls").hidden = !rows.length;
+}
