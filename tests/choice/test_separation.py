@@ -95,5 +95,9 @@ def test_pages_of_one_campaigns_ads_stop_at_its_limit(terms):
     stage = Stage(campaigns=(Campaign(1, "c", ends_at="2027-01-15T08:00:01Z", **terms),))
     for ad in "abc":
         stage.add(ad, campaign="c")
-    stage.catalogue.set_campaign_delivery(1, CampaignDelivery(2, 0.2))
-    assert sum(len(page.ads) for page in stage.pages(50, slots=3)) == 8
+    # Pacing lets a batch have only a few, so it takes several to reach the limit.
+    delivered = 2
+    for _ in range(5):
+        stage.catalogue.set_campaign_delivery(1, CampaignDelivery(delivered, delivered / 10))
+        delivered += sum(len(page.ads) for page in stage.pages(50, slots=3))
+    assert delivered == 10
