@@ -1,5 +1,7 @@
 """How campaigns are scored. tests/simulation/test_sales.py follows them through whole flights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -110,3 +112,17 @@ def test_a_day_on_which_the_clocks_change_is_one_day_and_never_runs_back(date, h
     times = [calendar_time(midnight + at * 3_600_000, "Europe/Berlin") for at in range(hours + 1)]
     assert np.diff(times) == pytest.approx(1 / hours)
     assert times[0] % 1 == times[-1] % 1 == 0
+
+
+def test_where_prices_do_not_rank_a_budget_only_holds_back():
+    stage = selling({"cpm": 1000.0, "daily_budget": 1e5})
+    stage.catalogue.configure(replace(stage.catalogue.settings, objective="value"))
+    stage.add("dull", 100, 10**4, campaign="c1").add("bright", 200, 10**4)
+    progress = stage.catalogue.progress(NOW)
+    delivery = CampaignDelivery(
+        1, 0.0, {NOW // DAY: (1, 2e3)}, lines=(*progress.lines[..., 1].flat,)
+    )
+    stage.catalogue.set_campaign_delivery(1, delivery)
+    stage.catalogue.campaigns.pacer.set_traffic({}, NOW // DAY)
+    assert 0.15 < stage.catalogue.progress(NOW).leads[1] < 0.3
+    assert stage.shown(100) == {"bright": 100}

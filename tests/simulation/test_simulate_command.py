@@ -97,7 +97,7 @@ BAD_FILES = {
     "launch needs ads and beta": SMALL + b"launch = {ads = 3}",
     "slots is empty": SMALL + b"slots = []",
     "context: Input should be a table": SMALL + b'context = ["device"]',
-    "(the keys are values, level, affinity, eligible)": SMALL + b"context.a = {value = 3}",
+    "(the keys are values, level, affinity, eligible, factors)": SMALL + b"context.a = {value = 3}",
     "must name two attributes": SMALL + b'pairs = [{of = ["a", "b"], affinity = 1}]',
     "is over 10,000,000": b"rounds = 5\nads = 11\nbeta = [1, 1]\ncontext.a = {values = 1e6}",
     "line 1": b"rates = [2%]",

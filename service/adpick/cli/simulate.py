@@ -7,11 +7,12 @@ from pathlib import Path
 
 import click
 
-from adpick.simulation.built_in import BUILT_IN
+from adpick.cli.simulate_sale import simulate_sale
 from adpick.simulation.comparison import RegretCurves, compare
 from adpick.simulation.policies import POLICIES
-from adpick.simulation.reader import ScenarioError, load
+from adpick.simulation.reader import NAMED, ScenarioError, load
 from adpick.simulation.run import curve_rounds
+from adpick.simulation.sales.spec import Sale
 
 MAX_RUNS = 100_000
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -26,7 +27,7 @@ def _check_plot_path(ctx: click.Context, param: click.Parameter, path: Path | No
     return path
 
 
-@click.command(epilog=f"Built-in scenarios: {', '.join(BUILT_IN)}.")
+@click.command(epilog=f"Built-in scenarios: {', '.join(NAMED)}.")
 @click.argument("name", metavar="SCENARIO")
 @click.option(
     "--policy",
@@ -62,13 +63,22 @@ def simulate(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Compare the clicks that policies lose on SCENARIO, a built-in name or a TOML file."""
+    """Compare the clicks that policies lose on SCENARIO, a built-in name or a TOML file.
+
+    If it has campaigns, show what each of them would get.
+    """
     try:
         scenario = load(name)
     except ScenarioError as error:
         raise click.ClickException(str(error)) from None
+    jobs = jobs or os.cpu_count() or 1
+    if isinstance(scenario, Sale):
+        if plot is not None:
+            raise click.UsageError("--plot draws regret, which is not measured for campaigns")
+        click.echo(simulate_sale(scenario, policies, runs, seed, jobs, as_json=as_json))
+        return
     chosen = list(dict.fromkeys(policies or (["thompson"] if as_json else POLICIES)))
-    results = compare(scenario, chosen, runs, seed, jobs or os.cpu_count() or 1)
+    results = compare(scenario, chosen, runs, seed, jobs)
 
     title = f"{name}: rounds {scenario.rounds:,}, batch {scenario.batch:,}, runs {runs:,}"
     if as_json:

@@ -9,20 +9,18 @@ from adpick.definitions import Campaign, CampaignState, public_values
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.sums import tidy
 
-_ON_TRACK = 0.98
-
 
 def describe_campaigns(snapshot: Snapshot) -> dict[str, Any]:
     campaigns = sorted(snapshot.head.settings.campaigns, key=lambda campaign: campaign.id)
     pacer = snapshot.catalogue.campaigns.pacer
-    outlooks = project(pacer.lines, pacer.curve, snapshot.now_ms)
+    outlooks = project(pacer, snapshot.now_ms)
     return {"campaigns": [_describe(snapshot, each, outlooks[each.number]) for each in campaigns]}
 
 
 def shortfalls(catalogue: Catalogue, now_ms: int) -> dict[str, float]:
     """For each campaign that is behind, the share of its goal that it is projected to miss."""
     pacer = catalogue.campaigns.pacer
-    outlooks = project(pacer.lines, pacer.curve, now_ms)
+    outlooks = project(pacer, now_ms)
     return {
         each.id: round(1 - outlooks[each.number].at_end / each.goal, 4)
         for each in catalogue.settings.campaigns
@@ -34,7 +32,7 @@ def _state(
     catalogue: Catalogue, campaign: Campaign, projection: Projection, now_ms: int
 ) -> CampaignState:
     state = catalogue.campaign_state(campaign, now_ms)
-    falls_short = projection.at_end < _ON_TRACK * (campaign.goal or 0)
+    falls_short = projection.falls_short
     return "behind" if state == "serving" and falls_short else state
 
 

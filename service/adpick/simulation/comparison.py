@@ -2,10 +2,10 @@
 
 import math
 import signal
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from multiprocessing import Pool
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -15,6 +15,8 @@ from adpick.simulation.player import MakePlayer
 from adpick.simulation.policies import POLICIES
 from adpick.simulation.run import regret_curve
 from adpick.simulation.scenario import Scenario
+
+T = TypeVar("T")
 
 
 class RegretCurves(NamedTuple):
@@ -50,22 +52,19 @@ def compare(
 ) -> dict[str, RegretCurves]:
     """Run i has the same rates under every policy, and does not depend on `runs` or `jobs`."""
     tasks = [(players[policy], run) for policy in policies for run in range(runs)]
-    finished = _curves(scenario, seed, tasks, min(jobs, len(tasks)))
-    # disable=None shows the bar on a terminal only.
-    curves = np.array(list(tqdm(finished, total=len(tasks), unit="run", leave=False, disable=None)))
+    curves = np.array(in_processes(partial(_curve, scenario, seed), tasks, jobs))
     return dict(zip(policies, map(RegretCurves, np.split(curves, len(policies))), strict=True))
 
 
-def _curves(
-    scenario: Scenario, seed: int, tasks: list[tuple[MakePlayer, int]], jobs: int
-) -> Iterator[Floats]:
-    curve = partial(_curve, scenario, seed)
-    if jobs == 1:
-        yield from map(curve, tasks)
-        return
+def in_processes(play: Callable[[Any], T], tasks: Sequence[object], jobs: int) -> list[T]:
+    """Each task's result, in order."""
+    # disable=None shows the bar on a terminal only.
+    with_bar = partial(tqdm, total=len(tasks), unit="run", leave=False, disable=None)
+    if (jobs := min(jobs, len(tasks))) == 1:
+        return list(with_bar(map(play, tasks)))
     # Ctrl-C is left to the parent, which ends the workers as it leaves this block.
     with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        yield from pool.imap(curve, tasks)
+        return list(with_bar(pool.imap(play, tasks)))
 
 
 def _curve(scenario: Scenario, seed: int, task: tuple[MakePlayer, int]) -> Floats:

@@ -6,6 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from adpick.simulation.built_in import BUILT_IN
+from adpick.simulation.sales.built_in import BUILT_IN_SALES
+from adpick.simulation.sales.spec import AdSpec, CampaignSpec, Change, Sale
 from adpick.simulation.scenario import (
     AttributeSpec,
     ConversionsSpec,
@@ -22,8 +24,12 @@ from adpick.simulation.scenario import (
 )
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
+NAMED: dict[str, Scenario | Sale] = {**BUILT_IN, **BUILT_IN_SALES}
 
 _TABLES: dict[str, type[BaseModel]] = {
+    "ads": AdSpec,
+    "campaigns": CampaignSpec,
+    "changes": Change,
     "context": AttributeSpec,
     "conversions": ConversionsSpec,
     "dip": Dip,
@@ -42,36 +48,40 @@ class ScenarioError(Exception):
     """A scenario cannot be used. The message says why."""
 
 
-def load(name: str) -> Scenario:
+def load(name: str) -> Scenario | Sale:
     """Returns the built-in scenario of that name, or else the one in the file of that name."""
-    if name in BUILT_IN:
-        return BUILT_IN[name]
+    if name in NAMED:
+        return NAMED[name]
     try:
         with Path(name).open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise ScenarioError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
-        return Scenario.model_validate(tomllib.loads(data.decode("utf-8-sig")))
+        table = tomllib.loads(data.decode("utf-8-sig"))
+        kind = Sale if table.keys() & {"campaigns", "traffic"} else Scenario
+        return kind.model_validate(table)
     except FileNotFoundError:
         raise ScenarioError(
-            f"{name} is neither a file nor a built-in scenario ({', '.join(BUILT_IN)})"
+            f"{name} is neither a file nor a built-in scenario ({', '.join(NAMED)})"
         ) from None
     except OSError as error:
         raise ScenarioError(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ScenarioError(f"{name} is not UTF-8 text, which TOML requires") from None
     except ValidationError as error:
-        raise ScenarioError(f"{name}: {_first_fault(error)}") from None
+        raise ScenarioError(f"{name}: {_first_fault(error, kind)}") from None
     except (ValueError, RecursionError) as error:
         raise ScenarioError(f"{name} is not valid TOML: {error}") from None
 
 
-def _first_fault(error: ValidationError) -> str:
+def _first_fault(error: ValidationError, kind: type[BaseModel]) -> str:
     # A misspelt key also shows up as a missing one, and is the more useful of the two to name.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     place = " ".join(f"item {part + 1}" if isinstance(part, int) else part for part in fault["loc"])
     if fault["type"] == "extra_forbidden":
-        keys = (_TABLES[str(fault["loc"][0])] if len(fault["loc"]) > 1 else Scenario).model_fields
+        # Names of tables alternate with those of their items.
+        tables = fault["loc"][:-1:2]
+        keys = (_TABLES[str(tables[-1])] if tables else kind).model_fields
         return f"unknown key {place} (the keys are {', '.join(keys)})"
     if fault["type"] == "missing":
         return f"{place} is missing"

@@ -25,7 +25,7 @@ Amounts = Annotated[tuple[Shape, ...], _AS_LIST]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
 
 
-class _Table(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -38,7 +38,7 @@ class _Table(BaseModel):
         return table
 
 
-class Dip(_Table):
+class Dip(Table):
     """All rates are multiplied by `factor` for the last `length` of each `every` rounds."""
 
     every: Rounds
@@ -52,7 +52,7 @@ class Dip(_Table):
         return self
 
 
-class Trouble(_Table):
+class Trouble(Table):
     """For `length` rounds from `start`, every selection is clicked with this chance.
 
     With 0 the clicks are lost, and with 1 they are a robot's. Regret goes by the true rates.
@@ -63,14 +63,14 @@ class Trouble(_Table):
     rate: Share
 
 
-class RobotSpec(_Table):
+class RobotSpec(Table):
     """It makes this share of all clicks, on the ad with the median rate, and each is voided."""
 
     share: Annotated[float, Field(ge=0, lt=1)]
     void_after: Rounds
 
 
-class ConversionsSpec(_Table):
+class ConversionsSpec(Table):
     """Clicks lead to purchases, and regret is in their value."""
 
     # What `adaptive` aims at. The other policies know only clicks.
@@ -87,7 +87,7 @@ class ConversionsSpec(_Table):
     delay: Annotated[int, Field(ge=0, le=MAX_ROUNDS)] = 0
 
 
-class WearOut(_Table):
+class WearOut(Table):
     """With age, an ad's rate sinks towards `floor` times what it was when new."""
 
     # In rounds. Each ad's own is between half and twice this.
@@ -95,7 +95,7 @@ class WearOut(_Table):
     floor: Share = 0.0
 
 
-class AttributeSpec(_Table):
+class AttributeSpec(Table):
     """The k-th value comes with the weight 1/k. Spreads are standard deviations of log rates."""
 
     values: Annotated[int, Field(ge=1, le=1_000_000)]
@@ -113,7 +113,7 @@ class ZonesSpec(AttributeSpec):
     values: Annotated[int, Field(ge=1, le=limits.ZONES)]
 
 
-class LabelSpec(_Table):
+class LabelSpec(Table):
     """The ads are dealt out evenly among its values. A new ad has those of the one it replaces."""
 
     values: Annotated[int, Field(ge=1, le=MAX_ADS)]
@@ -123,14 +123,14 @@ class LabelSpec(_Table):
     affinity: dict[str, Spread] = {}
 
 
-class Pair(_Table):
+class Pair(Table):
     """Each ad has an affinity for each combination of two attributes' values."""
 
     of: tuple[str, str]
     affinity: Spread
 
 
-class PriorSpec(_Table):
+class PriorSpec(Table):
     impressions: Annotated[float, Field(ge=0, le=limits.PRIOR_COUNT)]
     clicks: Annotated[float, Field(ge=0)]
 
@@ -141,7 +141,7 @@ class PriorSpec(_Table):
         return self
 
 
-class Launch(_Table):
+class Launch(Table):
     """More ads, with no history: `ads` ordinary ones, and one at `best` × the highest rate."""
 
     ads: Annotated[int, Field(ge=0, le=MAX_ADS)] = 0
@@ -160,7 +160,7 @@ class Launch(_Table):
         return self.ads + (self.best is not None or self.rate is not None)
 
 
-class Scenario(_Table):
+class Scenario(Table):
     # A round is one request.
     rounds: Rounds
     batch: Annotated[int, Field(ge=1, le=MAX_BATCH)] = 1

@@ -1,8 +1,8 @@
 """How far each campaign is ahead of its lines.
 
 A goal or a budget has a straight line, on pacing's clock, that reaches it as its time ends. The
-campaign runs ahead of the line, within a band. When it would fall behind, the line is made steeper
-instead, which spreads what is left over the time that is left. So a line is just its slope.
+campaign runs ahead of the line, within a band. If it falls far behind, the line is drawn anew from
+where it stands, which spreads what is left over the time that is left. So a line is just its slope.
 """
 
 from collections.abc import Iterable, Mapping
@@ -22,6 +22,8 @@ GOAL, BUDGET, DAILY_BUDGET = range(3)
 # The band is this share of a day's amount, and grows with the root of the days, up to a share of
 # the whole. Two selections or clicks are added, so that the smallest amounts have room too.
 _BAND, _WIDEST_BAND, _BAND_UNITS = 0.08, 0.1, 2
+# Requests come in lumps, so a campaign catches up on as much as this many of the busiest hours.
+_HOURS_OWED = 2
 # Leads are worked out again once a campaign has moved by this share of its band, or after this
 # share of the shortest flight, and at least every second.
 _STEP, _STEP_OF_FLIGHT = 0.05, 0.001
@@ -47,7 +49,7 @@ class Progress:
     # What a selection uses up.
     costs: Floats
     bands: Floats
-    # How far it is ahead of the line.
+    # How far it is ahead of the line, or behind it.
     surplus: Floats
     # By campaign: the share of its goal by which it is behind an even delivery since its start.
     shortfalls: Floats
@@ -135,18 +137,21 @@ class Lines:
         recent = self.recent(now_ms)
         click_costs = recent.cost(self.cpc) * (self.cpc > 0)
         awaited = recent.awaited * click_costs
-        # A standard deviation more, since overspending is worse than underspending.
-        awaited += np.sqrt(awaited * self.cpc)
+        # Two standard deviations more, since overspending is worse than underspending.
+        awaited += 2 * np.sqrt(awaited * self.cpc)
         spend_today = (accounts[_SPEND_ON_DAYS] * (accounts[_DAYS] == today)).sum(axis=0)
         remaining = amounts - (accounts[_DELIVERED], accounts[_SPEND], spend_today)
         goes_on = ((remaining > 0) | (amounts == 0))[:DAILY_BUDGET].all(axis=0)
         goes_on &= (self._is_active > 0) & (now < flight_ends)
+        is_untouched = remaining == amounts
         remaining[BUDGET:] -= awaited
 
-        # A line that was stored for another amount or end is void.
+        # A line that was stored for another amount or end is void. The first is the even one.
         stored = accounts[_LINES].reshape(3, 3, -1)
-        slopes = stored[2] * ((stored[0] == amounts) & (stored[1] == ends))
-        slopes = np.maximum(slopes, remaining / np.where(left > 0, left, np.inf))
+        holds = (stored[0] == amounts) & (stored[1] == ends)
+        slopes = np.where(holds, stored[2], amounts / spans * is_untouched)
+        is_lost = remaining > slopes * (left + _HOURS_OWED * curve.peak * spans.clip(None, 1))
+        np.divide(remaining, left, out=slopes, where=is_lost & (left > 0))
         costs, units = np.ones((2, *amounts.shape))
         costs[BUDGET:] = np.maximum(click_costs + self.cpm / 1000, 1e-300)
         units[BUDGET:] = np.maximum(self.cpc + self.cpm / 1000, 1e-300)

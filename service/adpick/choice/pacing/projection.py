@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adpick.choice.pacing.lines import BUDGET, DAILY_BUDGET, GOAL, Lines
-from adpick.choice.pacing.traffic import Curve, calendar_time
+from adpick.choice.pacing.lines import BUDGET, DAILY_BUDGET, GOAL
+from adpick.choice.pacing.pacer import Pacer
+from adpick.choice.pacing.traffic import calendar_time
 
 # A campaign is taken to be keeping up with this share of its band in hand, or while it is no more
-# than this other share of the band behind an even delivery.
+# than this other share of the band, and a busy hour, behind an even delivery.
 _IN_HAND, _GRACE = 0.05, 0.25
+_ON_TRACK = 0.98
 # In days, the oldest first. `Recent` has all but forgotten what is older.
 _AGES = np.linspace(7, 0, 7 * 48 + 1)
 
@@ -18,18 +20,22 @@ class Projection(NamedTuple):
     # What an even delivery would have given it by now.
     due: int
     at_end: int
+    # One that is serving is then `behind`.
+    falls_short: bool
 
 
-def project(lines: Lines, curve: Curve, now_ms: int) -> dict[int, Projection]:
+def project(pacer: Pacer, now_ms: int) -> dict[int, Projection]:
     """By campaign number. It means something only where there is a goal.
 
     One that keeps up will meet its goal. Any other is getting all that it can, so its recent pace
     is carried forward.
     """
+    lines, curve = pacer.lines, pacer.curve
     progress = lines.progress(now_ms, curve)
     goals, band, left = lines.amounts[GOAL], progress.bands[GOAL], progress.left[GOAL]
     keeps_up = progress.surplus[GOAL] >= 1 + _IN_HAND * band
-    keeps_up |= progress.shortfalls * goals <= 1 + _GRACE * band
+    busiest_hour = curve.peak * progress.lines[2, GOAL] * left.clip(None, 1)
+    keeps_up |= progress.shortfalls * goals <= 1 + _GRACE * band + busiest_hour
 
     # The time since each start, faded as the selections in it are.
     clocks = curve.clock(calendar_time(now_ms, lines.zone) - _AGES)
@@ -47,5 +53,7 @@ def project(lines: Lines, curve: Curve, now_ms: int) -> dict[int, Projection]:
     more = np.minimum(np.minimum(more, bought), goals - lines.delivered)
     at_end = np.rint(lines.delivered + more.clip(0) * progress.goes_on).astype(int)
     due = np.rint(lines.delivered + progress.shortfalls * goals).astype(int)
-    projections = map(Projection, due.tolist(), at_end.tolist())
+    projections = map(
+        Projection, due.tolist(), at_end.tolist(), (at_end < _ON_TRACK * goals).tolist()
+    )
     return dict(zip(lines.numbers.tolist(), projections, strict=True))

@@ -197,5 +197,7 @@ def _in_tiers(ads: _Ads, slots: int) -> Iterator[_Contenders]:
             yield _Contenders(paid, bids, True, None)
     if not (is_ranked := is_urgent | is_paid).all():
         rest = ads.take(~is_ranked)
-        boosts = rest.shadow_prices * rest.is_held if rest.is_paced.any() else None
-        yield _Contenders(rest, None, False, boosts)
+        # Where prices do not rank, a budget has no claim to go ahead of any ad.
+        most = np.where(rest.has_goal | rest.is_priced, np.inf, 0)
+        boosts = np.minimum(rest.shadow_prices, most)
+        yield _Contenders(rest, None, False, boosts if rest.is_paced.any() else None)

@@ -13,7 +13,13 @@ DAYS_KEPT = 14
 _WEIGHTS = np.where(np.arange(DAYS_KEPT, 0, -1) % 7, 1.0, 10.0)
 # This share of a day passes evenly, so that the clock never stands still.
 _EVEN = 0.05
-_EDGES = np.linspace(0, 1, HOURS + 1)
+# What an hour has beyond this share of its day is a burst, such as a mailing. It may come at any
+# minute, so it passes as the hour begins.
+_BURST = 0.1
+# The start of each hour and a moment later, and then midnight.
+_EDGES = np.append(np.add.outer(np.arange(HOURS), (0, 1e-6)), HOURS) / HOURS
+# The share of a day that is taken to come in one hour, until a day has been seen.
+_FIRST_PEAK = 0.25
 
 
 def calendar_time(time_ms: int, zone: str) -> float:
@@ -36,7 +42,12 @@ class Curve:
         shapes = counts * watched.sum(axis=1, keepdims=True) / counts.sum(axis=1)[:, None].clip(1)
         weights = _WEIGHTS @ watched
         usual = np.divide(_WEIGHTS @ shapes, weights, out=np.ones(HOURS), where=weights > 0)
-        self._passed = (1 - _EVEN) * np.append(0, usual.cumsum()) / usual.sum() + _EVEN * _EDGES
+        shares = (1 - _EVEN) * usual / usual.sum() + _EVEN / HOURS
+        bursts = (shares - _BURST).clip(0)
+        self._passed = np.append(0, np.column_stack((bursts, shares - bursts)).cumsum())
+        # The share of a day's requests that its busiest hour usually has, whenever that is.
+        peaks = shapes.max(axis=1)[watched.any(axis=1)] / HOURS
+        self.peak = float(np.median(peaks)) if len(peaks) else _FIRST_PEAK
 
     def clock(self, moments: Floats | float) -> Floats:
         """Pacing's clock at these calendar times."""

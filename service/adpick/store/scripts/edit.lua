@@ -42,6 +42,8 @@ for _, campaign in ipairs(edit.campaigns) do
   accounts[number], changed_accounts[number] = account, account
   account[ACCOUNT.goal] = campaign.goal or NONE
   account[ACCOUNT.cpc], account[ACCOUNT.cpm] = campaign.cpc or 0, campaign.cpm or 0
+  -- So that it does not catch up on a pause, however short.
+  if campaign.status == 'paused' then account[ACCOUNT.lines] = new_account()[ACCOUNT.lines] end
   -- What it has used elsewhere only raises its figures, so sending it again is harmless.
   if campaign.used then
     local day, in_all, on_day = unpack(campaign.used)
