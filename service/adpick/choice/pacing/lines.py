@@ -92,16 +92,17 @@ class Lines:
         self.zone, campaigns = zone, sorted(campaigns, key=lambda each: each.number)
         self.numbers: Ints = np.array([0, *(each.number for each in campaigns)])
         self.column_of = {number: at for at, number in enumerate(self.numbers.tolist())}
-        terms: list[tuple[float, ...]] = [(0.0,) * 8]
+        terms: list[tuple[float, ...]] = [(0.0,) * 9]
         for each in campaigns:
             start, end = flights[each.id]
-            flight = on_calendar(start if each.starts_at else each.booked_ms or 0), on_calendar(end)
+            booked = each.booked_ms or 0
+            flight = map(on_calendar, (booked, start if each.starts_at else booked, end))
             given = each.goal, each.budget, each.daily_budget, each.cpc, each.cpm
             terms.append((*(term or 0.0 for term in given), *flight, each.status == "active"))
         table = np.array(terms).T
         # An amount that is not set is 0, and so is the end of a flight that has none.
         self.amounts = table[:3]
-        self.cpc, self.cpm, self._starts, self._ends, self._is_active = table[3:]
+        self.cpc, self.cpm, self._booked, self._starts, self._ends, self._is_active = table[3:]
         self.is_paced: Bools = self.amounts.sum(axis=0) > 0
         spans = (self._ends - self._starts)[self.is_paced & (self._ends > self._starts)]
         self.steady_ms = min(_STEP_OF_FLIGHT * DAY_MS * spans.min(initial=1), 1000)
@@ -146,10 +147,12 @@ class Lines:
         is_untouched = remaining == amounts
         remaining[BUDGET:] -= awaited
 
-        # A line that was stored for another amount or end is void. The first is the even one.
+        # A line that was stored for another amount or end is void. The first runs from its start,
+        # or from the booking if that came later.
         stored = accounts[_LINES].reshape(3, 3, -1)
         holds = (stored[0] == amounts) & (stored[1] == ends)
-        slopes = np.where(holds, stored[2], amounts / spans * is_untouched)
+        since_booking = (finishes - curve.clock(self._booked)).clip(1e-12, spans)
+        slopes = np.where(holds, stored[2], amounts / since_booking * is_untouched)
         is_lost = remaining > slopes * (left + _HOURS_OWED * curve.peak * spans.clip(None, 1))
         np.divide(remaining, left, out=slopes, where=is_lost & (left > 0))
         costs, units = np.ones((2, *amounts.shape))
