@@ -130,4 +130,5 @@ def test_where_prices_do_not_rank_a_budget_only_holds_back():
 
 def test_a_campaign_does_not_catch_up_on_the_hours_before_it_was_booked():
     stage = selling({"cpm": 1000.0, "daily_budget": 1000.0, "starts_at": "2027-01-15"})
-    assert stage.add("ad", campaign="c1").shown(1_000)["ad"] == pytest.approx(100, abs=6)
+    # Its band, and not the third of the day that has passed as well.
+    assert stage.add("ad", campaign="c1").shown(1_000)["ad"] == pytest.approx(82, rel=0.05)
