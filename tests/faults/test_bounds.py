@@ -5,6 +5,7 @@ import gc
 from contextlib import suppress
 from types import SimpleNamespace
 
+import orjson
 import pytest
 
 from adpick import limits
@@ -17,6 +18,7 @@ from adpick.engine import placement as placement_module
 from adpick.engine.blocks import BLOCK_SIZE
 from adpick.engine.engine import Engine
 from adpick.errors import Unavailable, Unconfirmed
+from adpick.reporting.log_pages import read_page
 from adpick.settings import Settings
 from adpick.store.store import Edit
 from adpick.store.transport import refusals
@@ -65,6 +67,21 @@ async def test_a_long_outage_fills_the_backlog_and_all_of_it_is_written(
     await until(lambda: not lane.held.count)
     assert (await lane.placement.refresh()).totals == (most, 0, 0)
     assert (await lane.selector.select(EVERYONE)).degraded is False
+
+
+async def test_held_selections_that_the_log_has_no_room_for_are_counted_and_missed(
+    engine, lane, redis_server, monkeypatch
+):
+    monkeypatch.setattr(limits, "HELD_LOG_BYTES", 1)
+    await admin.edit(lane, admin.Amendment({"log_megabytes": 1}))
+    redis_server.kill()
+    for count in (3, 5):
+        assert all(selection.degraded for selection in await select(lane, count))
+    redis_server.start()
+    await until(lambda: not lane.held.count)
+    assert (await lane.placement.refresh()).totals == (8, 0, 0)
+    page = orjson.loads(await read_page(engine.store.log, lane.placement.keys, None, 100))
+    assert (len(page["events"]), page["missed"], engine._backlog.log_bytes) == (3, 5, 0)
 
 
 async def test_an_idle_placement_is_kept_fresh_for_an_outage(

@@ -137,7 +137,7 @@ def test_a_worker_that_has_not_heard_that_it_is_on_draws_again(deployment, home,
     home.put(log_megabytes=0)
     # With a reward since its last selection, the worker fetches the counts before it draws.
     home.reward_ad("a", 1)
-    fetching = deployment.proxy.intercept(b"[]]", hang_up=False)
+    fetching = deployment.proxy.intercept(b",[],", hang_up=False)
     with ThreadPoolExecutor(1) as thread:
         selecting = thread.submit(home.select)
         fetching.wait_until_caught()

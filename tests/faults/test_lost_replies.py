@@ -44,7 +44,7 @@ def test_a_reward_counts_once(hang_up, deployment, home):
 
 
 def test_the_service_never_sends_a_reward_by_ad_twice(deployment, home):
-    deployment.proxy.intercept(b'[1.0,"a"]', hang_up=True)
+    deployment.proxy.intercept(b'"ad",1.0,"a"', hang_up=True)
     assert_unavailable(home.try_reward_ad("a", 1))
     wait_until_writable(home)
     assert home.counts()["a"] == (1, 0, 0)

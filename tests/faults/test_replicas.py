@@ -14,6 +14,7 @@ from harness.topologies import Sentinels
 from tests.caller import Caller
 from tests.faults.linking import APPEND, linked
 from tests.faults.observing import DEADLINE, assert_unavailable, wait_until_writable
+from tests.logs import events_as_reported, read_log
 
 
 @pytest.fixture
@@ -70,6 +71,26 @@ def test_neither_a_reward_nor_its_retry_is_answered_before_the_replica_has_it(
     sentinels.replica.thaw()
     wait_until_writable(home)
     assert home.reward(decision, 1) == "duplicate"
+
+
+def test_a_reader_of_the_log_sees_nothing_that_a_failover_could_lose(deploy):
+    sentinels, home = deploy()
+    home.put(log_megabytes=1)
+    home.select()
+    before, _, after = read_log(home)
+    sentinels.replica.freeze()
+    home.select()
+    assert "replica" in assert_unavailable(home.http.get(f"{home.path}/log"))
+    sentinels.replica.thaw()
+    wait_until_writable(home)
+    sentinels.wait_until_copied(sentinels.primary, sentinels.replica)
+    sentinels.ask("FAILOVER")
+    wait_for(sentinels.has_failed_over, "the failover")
+    sentinels.primary.kill()
+    wait_until_writable(home)
+    home.select()
+    later, missed, _ = read_log(home, after)
+    assert (len(later), missed) == (2, 0) and before + later == events_as_reported(home)
 
 
 def test_a_primary_that_lost_its_last_replica_carries_on_once_it_is_confirmed(
