@@ -7,6 +7,7 @@ import numpy as np
 from adpick.bandit.adaptive import Adaptive
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import EVENT, NO_SLOT, Journal
+from adpick.bandit.model import Segment
 from adpick.definitions import PlacementSettings
 
 SELECTIONS, CLICKS = 0, 1
@@ -62,7 +63,7 @@ class Placement:
     def posterior(self, rows=None, context=None, bids=None, zone=0):
         codes = self.model.encode(context or {}).codes
         rows = self.rows if rows is None else rows
-        return self.model.posterior(self.evidence, rows, codes, bids, zone)
+        return self.model.posterior(self.evidence, rows, [Segment(zone, codes, len(rows))], bids)
 
     def belief(self):
         return self.model.belief(self.evidence, self.rows)

@@ -1,9 +1,12 @@
+from collections import Counter
+
 import numpy as np
 import pytest
+from scipy.stats import chi2_contingency
 
 from adpick.bandit.models import model_class
 from adpick.choice.decision import Query
-from adpick.choice.eligibility import check_prices, fingerprint
+from adpick.choice.eligibility import check_prices
 from adpick.definitions import Ad, PlacementSettings
 from adpick.errors import Invalid
 from tests.choice.stage import NOW, Stage
@@ -43,7 +46,7 @@ def test_each_query_of_a_mixed_group_gets_its_own_answer():
     assert answers == [["c"], ["b"], ["a"], "invalid", [], ["b"], [], ["b"]] * 2
 
 
-def test_queries_with_one_fingerprint_and_different_terms_do_not_share_candidates():
+def test_queries_with_slightly_different_terms_do_not_share_candidates():
     stage = Stage()
     for ad in "abcdef":
         stage.add(ad, SURE // 100, SURE, status="paused" if ad in "acd" else "active")
@@ -53,8 +56,31 @@ def test_queries_with_one_fingerprint_and_different_terms_do_not_share_candidate
         Query(ads=["a", "b", "c", "f"], bids={"b": 1, "f": 9}),
         Query(ads=["a", "b", "c", "f"], bids={"b": 9, "f": 1}),
     ]
-    assert len(set(map(fingerprint, queries))) == 1
     assert [page.ads for page in stage.choose(queries * 2)] == [["b"], ["e"], ["f"], ["b"]] * 2
+
+
+@pytest.mark.parametrize("holdout", [0, 0.3])
+def test_a_query_gets_the_same_ads_in_a_mixed_group_as_among_its_copies(holdout):
+    stage = Stage(holdout=holdout, separate_by=("brand",))
+    for rank, ad in enumerate("abcdef"):
+        terms = {"bid": 1 + rank / 9 if rank < 4 else None, "labels": {"brand": str(rank // 2)}}
+        stage.add(ad, 12 - rank, 100, **terms)
+    queries = [
+        Query(),
+        Query(exclude=["a"]),
+        Query(["f", "e"]),
+        Query(["d", "a", "b"], bids={"d": 1.5}),
+        Query(["a", "b", "e", "f"], slots=2),
+        Query(without={"brand": ["1"]}, slots=3),
+        Query(only={"brand": ["0", "2"]}),
+    ]
+    pages = [page for _ in range(300) for page in stage.choose(queries * 5)]
+    for at, query in enumerate(queries):
+        samples = pages[at :: len(queries)], stage.choose([query] * 1_500)
+        mixed, alone = (Counter("".join(sorted(it.ads)) for it in each) for each in samples)
+        assert len(mixed) > 1
+        table = [[counts[page] for page in mixed | alone] for counts in (mixed, alone)]
+        assert chi2_contingency(table).pvalue > 1e-3, query
 
 
 def test_an_ad_that_is_listed_twice_gets_one_draw():

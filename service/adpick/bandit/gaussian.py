@@ -1,13 +1,13 @@
 """Thompson sampling for real-valued rewards, such as revenue or dwell time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from adpick.bandit.counts import Counts, Floats, Ints
 from adpick.bandit.evidence import Evidence
-from adpick.bandit.model import Model
+from adpick.bandit.model import Model, Segment
 from adpick.bandit.posteriors import Normal, Posterior, Student
 
 # The prior for a known noise, with mean 0, weighs as much as this many rewards.
@@ -20,12 +20,7 @@ class Gaussian(Model):
     takes_amounts = True
 
     def posterior(
-        self,
-        evidence: Evidence,
-        rows: Ints,
-        codes: tuple[int, ...],
-        bids: Floats | None,
-        zone: int = 0,
+        self, evidence: Evidence, rows: Ints, segments: Sequence[Segment], bids: Floats | None
     ) -> Posterior:
         return to_draw_from(evidence.counts(rows), self.settings.noise_sd, bids)
 

@@ -1,7 +1,7 @@
 """What every model offers. A model knows rates, and nothing of Redis, HTTP or pages."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -26,6 +26,15 @@ class Audience(Struct, frozen=True):
 NOBODY = Audience()
 
 
+class Segment(Struct, gc=False):
+    """Consecutive candidates that are all for one zone and context."""
+
+    # A number from `PlacementSettings.zone_number`.
+    zone: int
+    codes: tuple[int, ...]
+    size: int
+
+
 class Model(ABC):
     """Made anew from its memory whenever that or the settings change.
 
@@ -47,17 +56,12 @@ class Model(ABC):
 
     @abstractmethod
     def posterior(
-        self,
-        evidence: Evidence,
-        rows: Ints,
-        codes: tuple[int, ...],
-        bids: Floats | None,
-        zone: int = 0,
+        self, evidence: Evidence, rows: Ints, segments: Sequence[Segment], bids: Floats | None
     ) -> Posterior:
         """What to draw from for these candidates: their rates in the first slot.
 
-        The caller multiplies the draws by `bids`, whose highest is 1. None means equal bids.
-        `zone` is a number from `PlacementSettings.zone_number`.
+        The caller multiplies the draws by `bids`, whose highest in each segment is 1. None means
+        equal bids. The rows may be those of many requests, end to end.
         """
 
     def belief(self, evidence: Evidence, rows: Ints) -> Posterior:

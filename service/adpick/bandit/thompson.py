@@ -1,5 +1,6 @@
 """Textbook Thompson sampling for clicks (Thompson 1933)."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import Journal
-from adpick.bandit.model import Model
+from adpick.bandit.model import Model, Segment
 from adpick.bandit.posteriors import Beta
 from adpick.bandit.slots import fit_slots
 from adpick.definitions import PlacementSettings
@@ -33,12 +34,7 @@ class Thompson(Model):
         self._surplus = self._factors[1:] - 1
 
     def posterior(
-        self,
-        evidence: Evidence,
-        rows: Ints,
-        codes: tuple[int, ...],
-        bids: Floats | None,
-        zone: int = 0,
+        self, evidence: Evidence, rows: Ints, segments: Sequence[Segment], bids: Floats | None
     ) -> Beta:
         return _corrected(evidence, rows, self._surplus)
 

@@ -12,6 +12,7 @@ from adpick.bandit.evidence import Evidence
 from adpick.choice.campaigns import Campaigns
 from adpick.choice.labels import Labels
 from adpick.choice.pacing.lines import Progress
+from adpick.choice.scores import Scoring
 from adpick.definitions import (
     CAMPAIGN,
     Ad,
@@ -42,6 +43,8 @@ class Candidates(Struct):
     tiers: tuple["Candidates", ...] = ()
     # The price that a bid of 1 stands for.
     highest: float = 0.0
+    # Where pacing or a `cpm` makes a score more than the draw × bid.
+    scoring: Scoring | None = None
 
     def prices(self) -> Floats:
         """Of one tier. They are 0 for ads that have none."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Hashable
 from itertools import repeat
-from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,16 +14,13 @@ from adpick.definitions import Ad
 from adpick.errors import Invalid
 from adpick.limits import CANDIDATES
 
-# The fields of a query that `eligible` reads.
-_TERMS = attrgetter("ads", "exclude", "bids", "waits_for_new_ads", "only", "without")
-
 
 class NewAds(Invalid):
     """The query names ads that the catalogue does not know, and is otherwise in order."""
 
 
-def is_open(catalogue: Catalogue, query: Query) -> bool:
-    """Whether it takes all the serving ads but those `left_out`, and so can skip `eligible`."""
+def _is_open(catalogue: Catalogue, query: Query) -> bool:
+    """Whether it takes all the serving ads but a few, and so can skip `eligible`."""
     if query.ads is not None or query.bids is not None or query.only:
         return False
     # Whom a paced ad competes with depends on which others are eligible.
@@ -48,16 +44,17 @@ def depth(catalogue: Catalogue, query: Query) -> int:
     return (query.slots - 1) * (1 + rivals) + 2
 
 
-def same_terms(one: Query, other: Query) -> bool:
-    """Whether they agree on all that `eligible` reads, and so can share their candidates."""
-    return _TERMS(one) == _TERMS(other)
-
-
-def fingerprint(query: Query) -> Hashable:
-    """Equal for queries with equal terms, and seldom for others. Quicker to hash than the terms."""
-    ads = query.ads or ()
+def terms_of(query: Query) -> Hashable:
+    """Equal only for queries that `candidates` and `depth` treat alike, while both exist."""
     labels = repr((query.only, query.without)) if query.only or query.without else None
-    return len(ads), tuple(ads[:: len(ads) // 4 + 1]), tuple(query.exclude), labels
+    return (
+        id(query.ads),
+        id(query.bids),
+        query.waits_for_new_ads,
+        query.slots,
+        labels,
+        *query.exclude,
+    )
 
 
 def check_prices(catalogue: Catalogue, query: Query, now_ms: int) -> None:
@@ -67,9 +64,13 @@ def check_prices(catalogue: Catalogue, query: Query, now_ms: int) -> None:
         eligible(catalogue, replace(query, waits_for_new_ads=False), ())
 
 
-def shared_candidates(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Candidates:
-    """Open queries all take the same ones, and the ranking passes over what each leaves out."""
-    return catalogue.everyone if is_open(catalogue, query) else eligible(catalogue, query, barred)
+def candidates(
+    catalogue: Catalogue, query: Query, barred: Collection[int]
+) -> tuple[Candidates, list[int]]:
+    """Open queries all take the same ones, and the ranking passes over the rows returned."""
+    if _is_open(catalogue, query):
+        return catalogue.everyone, _left_out(catalogue, query, barred)
+    return eligible(catalogue, query, barred), []
 
 
 def eligible(catalogue: Catalogue, query: Query, barred: Collection[int]) -> Candidates:
@@ -133,7 +134,7 @@ def _has_new_ads(catalogue: Catalogue, query: Query) -> bool:
     return bool(new)
 
 
-def left_out(catalogue: Catalogue, query: Query, barred: Collection[int]) -> list[int]:
+def _left_out(catalogue: Catalogue, query: Query, barred: Collection[int]) -> list[int]:
     """The rows of the serving ads that an open query cannot be given."""
     rows = _excluded(catalogue, query, barred)
     for key, values in query.without.items() if query.without else ():
@@ -149,11 +150,6 @@ def _excluded(catalogue: Catalogue, query: Query, barred: Collection[int]) -> li
     serving = catalogue.serving
     ads = (*query.exclude, *(catalogue.ad(row).id for row in barred))
     return list({serving[ad] for ad in ads if ad in serving})
-
-
-def in_tier(catalogue: Catalogue, tier: Candidates, rows: list[int]) -> list[int]:
-    is_fill = np.isnan(catalogue.stated_bids(np.array(rows, np.intp))).tolist()
-    return [row for row, fill in zip(rows, is_fill, strict=True) if fill == (tier.bids is None)]
 
 
 def price(catalogue: Catalogue, query: Query, ad: Ad) -> float | None:

@@ -5,7 +5,6 @@ function ∏ (1 - p + p z). Its first coefficients are the chances of the ad's r
 integrated over the score, on one grid for all the ads of a page, which is refined where it matters.
 """
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -15,8 +14,8 @@ from numpy.typing import NDArray
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.posteriors import Posterior
-from adpick.choice.ranking import Tier, Waterfall, rank_all
-from adpick.choice.slate import SHUFFLED, SlateRules, arrange
+from adpick.choice.ranking import Tier, rank_all
+from adpick.choice.slate import SHUFFLED, Entry, SlateRules, arrange
 
 # Below this, a probability may be off by more than a quarter of itself.
 ROUGH = 0.01
@@ -37,13 +36,13 @@ class Odds:
     """The chances of one request, and of any other that has the same eligible ads."""
 
     def __init__(
-        self, rng: np.random.Generator, waterfall: Waterfall, request: int, rules: SlateRules
+        self, rng: np.random.Generator, entry: Entry, tiers: list[Tier], rules: SlateRules
     ):
         scale = max(sum(rules.min_shares.values()), 1)
-        promised = [row for row in rules.min_shares if waterfall.admits(request, row)]
+        promised = [row for row in rules.min_shares if entry.waterfall.admits(row)]
         self._shares = {row: rules.min_shares[row] / scale for row in promised}
-        self._tiers = [_TierOdds(rng, tier, request, self._shares) for tier in waterfall.tiers]
-        self._rules = rules
+        self._tiers = [_TierOdds(rng, tier, self._shares) for tier in tiers]
+        self._holdout, self._ranks = rules.holdout, rules.ranks(entry.zone, entry.waterfall.places)
         self._by_row: dict[int, Floats] = {}
 
     def of_page(self, rows: list[int]) -> list[float]:
@@ -58,7 +57,7 @@ class Odds:
         by_tier = [tier.ranks(rows) for tier in self._tiers]
         ranks = np.concatenate([chances[:, :-1] for chances in by_tier], axis=1)
         taken = sum(self._shares.values())
-        held_out = (1 - taken) * self._rules.holdout
+        held_out = (1 - taken) * self._holdout
         served = (1 - held_out) * ranks
         if taken:
             shares = np.array([self._shares.get(row, 0.0) for row in rows])
@@ -71,28 +70,21 @@ class Odds:
             )
         if held_out:
             served += held_out * np.hstack([tier.rotation(rows) for tier in self._tiers])
-        if (places := len(self._rules.ranks)) > 1:
+        if (places := len(self._ranks)) > 1:
             served = (1 - SHUFFLED) * served + SHUFFLED / places * served.sum(1, keepdims=True)
-        return served.take(self._rules.ranks, axis=1)
+        return served.take(self._ranks, axis=1)
 
 
 class SampledOdds:
     """For separated pages, where an ad's chance hangs on which rivals beat it, not on how many."""
 
     def __init__(
-        self, rng: np.random.Generator, waterfall: Waterfall, request: int, rules: SlateRules
+        self, rng: np.random.Generator, entry: Entry, tiers: list[Tier], rules: SlateRules
     ):
-        samples = min(_MOST_SAMPLED_DRAWS // len(waterfall.rows) + 1, _MOST_SAMPLED_PAGES)
-
-        def repeated(left_out: Sequence[list[int]]) -> list[list[int]]:
-            return [left_out[request]] * samples if left_out else []
-
-        tiers = [
-            replace(it, requests=samples, left_out=repeated(it.left_out)) for it in waterfall.tiers
-        ]
-        waterfall = Waterfall(waterfall.rows, repeated(waterfall.left_out), tiers)
-        ranking = np.hstack([rank_all(rng, tier, None) for tier in tiers])
-        self._pages = arrange(rng, waterfall, ranking, rules)[0]
+        ads = sum(len(tier.rows) for tier in tiers)
+        samples = min(_MOST_SAMPLED_DRAWS // ads + 1, _MOST_SAMPLED_PAGES)
+        ranking = np.hstack([rank_all(rng, replace(it, requests=samples), None) for it in tiers])
+        self._pages = arrange(rng, [entry] * samples, ranking, rules)[0]
 
     def of_page(self, rows: list[int]) -> list[float]:
         """The page itself counts as one more sample."""
@@ -103,14 +95,10 @@ class SampledOdds:
 class _TierOdds:
     """The chances of the places in one tier. An ad of another tier has none."""
 
-    def __init__(
-        self, rng: np.random.Generator, tier: Tier, request: int, shares: dict[int, float]
-    ):
-        eligible = tier.eligible(request)
-        self._rows, self._places = tier.rows[eligible], tier.places
-        self._posterior = tier.posterior.take(eligible)
-        self._bids = np.ones(len(eligible)) if tier.bids is None else tier.bids[eligible]
-        self.shares = np.zeros(len(eligible))
+    def __init__(self, rng: np.random.Generator, tier: Tier, shares: dict[int, float]):
+        self._rows, self._places, self._posterior = tier.rows, tier.places, tier.posterior
+        self._bids = np.ones(len(tier.rows)) if tier.bids is None else tier.bids
+        self.shares = np.zeros(len(tier.rows))
         if shares:
             for index in np.flatnonzero(np.isin(self._rows, list(shares))):
                 self.shares[index] = shares[self._rows[index]]

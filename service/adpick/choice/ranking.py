@@ -1,6 +1,6 @@
 """Each request's ads in the order of their scores. A score is a draw × bid, or one of `Scores`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,19 +11,17 @@ from adpick.bandit import race
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.posteriors import Posterior
 from adpick.bandit.race import Race
-from adpick.choice.scores import Scores
 
 # Bounds the requests × ads array that is drawn at once.
 _MOST_DRAWS = 1 << 20
 _DEEPEST_RACE = 32
 # Above this many ads, it pays to find the best before sorting them.
 _FEW_TO_SORT = 200
-LEADERS = 5
 _NOBODY_LEFT_OUT = (np.zeros(0, np.intp), np.zeros(0, np.intp))
 
 
 class Tier(Struct):
-    """Some of a bucket's candidates, such as the priced ones or the fill, and their posteriors."""
+    """Some requests' candidates, such as the priced ones or the fill, and their posteriors."""
 
     rows: Ints
     bids: Floats | None
@@ -31,63 +29,82 @@ class Tier(Struct):
     requests: int
     # How many ads each request gets.
     places: int
-    # Empty, or for each request the rows that it cannot be given. `rows` must then be sorted.
+    # Empty, or for each request the indexes, among its own ads, of those that it cannot be given.
     left_out: Sequence[list[int]] = ()
+    # For each request, which of the ads are its own. Otherwise they all are.
+    spans: Sequence[slice] | None = None
 
     def eligible(self, request: int) -> Ints:
-        """The indexes of the ads that one request can be given."""
-        indexes = np.arange(len(self.rows))
-        if not self.left_out:
-            return indexes
-        return np.delete(indexes, self.rows.searchsorted(self.left_out[request]))
+        """The indexes, among its own ads, of those that one request can be given."""
+        span = self.spans[request] if self.spans else slice(None)
+        indexes = np.arange(len(self.rows[span]))
+        return np.delete(indexes, self.left_out[request]) if self.left_out else indexes
 
-
-class Waterfall(Struct):
-    """All the candidates of a bucket, with `rows` and `left_out` as in a tier."""
-
-    rows: Ints
-    left_out: Sequence[list[int]]
-    # Those that get a place. All the ads of one rank above those of the next.
-    tiers: list[Tier]
-    # Whether any candidate has a price, so that those without one are fill.
-    has_prices: bool = False
-
-    def admits(self, request: int, row: int) -> bool:
-        return row in self.rows and not (self.left_out and row in self.left_out[request])
+    def for_one(self, request: int) -> "Tier":
+        """With only the ads that it can be given."""
+        if not (self.spans or self.left_out):
+            return self
+        ads = self.eligible(request) + (self.spans[request].start if self.spans else 0)
+        bids = None if self.bids is None else self.bids[ads]
+        return Tier(self.rows[ads], bids, self.posterior.take(ads), 1, self.places)
 
 
 class Leaderboard(NamedTuple):
-    """Collects the leading rows and draws of the requests that are keys of `leaders`."""
+    """Collects all the scores of some requests."""
 
     # For draws that the ranking itself does not need.
     rng: np.random.Generator
-    leaders: dict[int, list[tuple[int, float]]]
+    # By request, where to put its own tier and their scores.
+    notes: dict[int, Callable[[Tier, Floats], None]]
 
     def note(self, tier: Tier, request: int, scores: Floats) -> None:
-        eligible = tier.eligible(request)
-        best = eligible[_highest(scores[None, eligible], min(LEADERS, len(eligible)))[0]]
-        draws = scores[best] if tier.bids is None else scores[best] / tier.bids[best]
-        if isinstance(scored := tier.posterior, Scores):
-            draws = (draws - scored.levels[best]) / scored.slopes[best]
-        self.leaders[request] += zip(tier.rows[best].tolist(), draws.tolist(), strict=True)
+        self.notes[request](tier.for_one(request), scores[tier.eligible(request)])
 
 
 def rank_all(rng: np.random.Generator, tier: Tier, board: Leaderboard | None) -> Ints:
     """Makes every draw. Returns the rows of the best ads, by request and rank."""
     rows, requests, left_out = tier.rows, tier.requests, tier.left_out
-    step = _MOST_DRAWS // len(rows) + 1
+    step = requests if tier.spans else _MOST_DRAWS // len(rows) + 1
     parts = []
     for first in range(0, requests, step):
-        scores = tier.posterior.draw(rng, min(step, requests - first))
-        if tier.bids is not None:
-            scores *= tier.bids
+        if tier.spans:
+            scores, starts = _ragged_scores(rng, tier, tier.spans)
+        else:
+            scores = _scores(rng, tier.posterior, tier.bids, min(step, requests - first))
         if left_out:
-            scores[_pairs(rows, left_out[first : first + step])] = -np.inf
+            scores[_pairs(left_out[first : first + step])] = -np.inf
         if board:
-            for request in board.leaders.keys() & range(first, first + len(scores)):
+            for request in board.notes.keys() & range(first, first + len(scores)):
                 board.note(tier, request, scores[request - first])
-        parts.append(_highest(scores, tier.places))
-    return rows[parts[0] if requests <= step else np.concatenate(parts)]
+        parts.append(highest(scores, tier.places))
+    best = parts[0] if requests <= step else np.concatenate(parts)
+    return rows[best + starts if tier.spans else best]
+
+
+def _scores(
+    rng: np.random.Generator, posterior: Posterior, bids: Floats | None, requests: int
+) -> Floats:
+    scores = posterior.draw(rng, requests)
+    if bids is not None:
+        scores *= bids
+    return scores
+
+
+def _ragged_scores(
+    rng: np.random.Generator, tier: Tier, spans: Sequence[slice]
+) -> tuple[Floats, Ints]:
+    """Lines that are shorter than the longest end in -inf. Also returns the spans' starts."""
+    sizes = [span.stop - span.start for span in spans]
+    starts, columns = np.array([span.start for span in spans])[:, None], np.arange(max(sizes))
+    is_ad = columns < np.array(sizes)[:, None]
+    posterior, bids = tier.posterior, tier.bids
+    if sum(sizes) > len(tier.rows):
+        # Some requests have the same ads, and each needs draws of its own.
+        ads = (starts + columns)[is_ad]
+        posterior, bids = posterior.take(ads), None if bids is None else bids[ads]
+    scores = np.full(is_ad.shape, -np.inf)
+    scores[is_ad] = _scores(rng, posterior, bids, 1)[0]
+    return scores, starts
 
 
 class Races:
@@ -101,7 +118,7 @@ class Races:
         places, left_out = tier.places, tier.left_out
         if places > _DEEPEST_RACE or not race.is_worthwhile(len(rows), requests):
             return rank_all(rng, tier, board)
-        pairs = _pairs(rows, left_out) if left_out else _NOBODY_LEFT_OUT
+        pairs = _pairs(left_out) if left_out else _NOBODY_LEFT_OUT
         ready = self._prepared(rng, tier, places)
         if ready and ready.rates[pairs[1]].sum() > requests / 2:
             # Likely winners are left out, so more ads have to clear the bar.
@@ -110,16 +127,16 @@ class Races:
             return rank_all(rng, tier, board)
 
         heats, each = ready.run(rng, requests, pairs), np.arange(requests)[:, None]
-        best = _highest(heats.scores, places)
+        best = highest(heats.scores, places)
         ranking = heats.ads[each, best]
         undecided = np.flatnonzero(heats.scores[each, best][:, -1] <= ready.bar).tolist()
         for request in undecided:
             scores, eligible = ready.complete(rng, heats, request), tier.eligible(request)
-            ranking[request] = eligible[_highest(scores[None, eligible], places)[0]]
-            if board and request in board.leaders:
+            ranking[request] = eligible[highest(scores[None, eligible], places)[0]]
+            if board and request in board.notes:
                 board.note(tier, request, scores)
         if board:
-            for request in board.leaders.keys() - undecided:
+            for request in board.notes.keys() - undecided:
                 board.note(tier, request, ready.complete(board.rng, heats, request))
         return rows.take(ranking)
 
@@ -132,13 +149,13 @@ class Races:
         return kept if kept.prepare(rng, tier.posterior, tier.bids) else None
 
 
-def _pairs(rows: Ints, left_out: Sequence[list[int]]) -> tuple[Ints, Ints]:
+def _pairs(left_out: Sequence[list[int]]) -> tuple[Ints, Ints]:
     """A request and an index for each ad that is left out."""
     requests = np.arange(len(left_out)).repeat(list(map(len, left_out)))
-    return requests, rows.searchsorted(np.fromiter(chain.from_iterable(left_out), np.intp))
+    return requests, np.fromiter(chain.from_iterable(left_out), np.intp)
 
 
-def _highest(scores: Floats, places: int) -> Ints:
+def highest(scores: Floats, places: int) -> Ints:
     """The columns of each line's highest scores, in order. Continuous draws do not tie."""
     if places == 1:
         winners: Ints = scores.argmax(1)[:, None]

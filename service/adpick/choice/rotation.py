@@ -6,16 +6,15 @@ import numpy as np
 from msgspec import Struct
 
 from adpick.bandit.counts import Ints
-from adpick.choice.ranking import Tier
+from adpick.choice.waterfall import Step
 
 
 class Rotation(Struct, gc=False):
     """For one request. Each tier gives its places to ads that are drawn evenly from it."""
 
-    tiers: Sequence[Tier]
-    request: int
+    tiers: Sequence[Step]
     # For each slot, the rank of the ad that takes it, unless the page is shuffled.
-    ranks: Ints
+    ranks: Sequence[int]
     # The share of pages that are.
     shuffled: float
     is_separated: bool
@@ -29,7 +28,7 @@ class Rotation(Struct, gc=False):
 
     def pools(self) -> list[Ints]:
         """For each tier, the rows that are in rotation."""
-        return [tier.rows[tier.eligible(self.request)] for tier in self.tiers]
+        return [tier.pool() for tier in self.tiers]
 
     def chances(self, page: Sequence[int]) -> list[float | None]:
         """For each slot, the probability of the row that it has. Separation has no formula."""
@@ -41,9 +40,7 @@ class Rotation(Struct, gc=False):
             by_shuffle = self.shuffled * tier.places / len(page)
             for slot, row in enumerate(page):
                 if row in pool:
-                    by_rank = (1 - self.shuffled) * (
-                        0 <= int(self.ranks[slot]) - first < tier.places
-                    )
+                    by_rank = (1 - self.shuffled) * (0 <= self.ranks[slot] - first < tier.places)
                     chances[slot] = (by_rank + by_shuffle) / len(pool)
             first += tier.places
         return chances

@@ -1,12 +1,19 @@
 """The distribution of scores that are more than a draw × bid."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 from numpy.random import Generator
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.posteriors import Posterior
+
+
+class Scoring(NamedTuple):
+    # Two lines: the slopes and the levels.
+    terms: Floats
+    are_money: bool
 
 
 class Scores(Struct):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -13,7 +13,7 @@ from adpick.bandit.model import Model
 from adpick.choice.catalogue import Candidates
 from adpick.choice.chooser import Chooser
 from adpick.choice.decision import EMPTY, Query
-from adpick.choice.eligibility import shared_candidates
+from adpick.choice.eligibility import candidates as candidates_of
 from adpick.definitions import PlacementSettings
 from adpick.simulation.queries import make_queries
 from adpick.simulation.store import SimulatedStore
@@ -69,17 +69,15 @@ class Service(Player):
         now_ms = store.clock_ms(now)
         choices = self._chooser.choose(catalogue, self.model, queries, now_ms, degraded=False)
 
-        if (attributes := len(catalogue.settings.context)) or catalogue.settings.zones:
-            members = [member for choice in choices for member in choice.bucket.members]
-            store.new_values += [pair for each in members for pair in each.audience.new_values]
-            self._codes = np.empty((requests, 1 + attributes), np.intp)
-            order = [request for choice in choices for request in choice.bucket.requests]
-            self._codes[order] = [(member.zone, *member.audience.codes) for member in members]
-        parts = []
+        entries = [entry for choice in choices for entry in choice.entries]
+        if catalogue.settings.context or catalogue.settings.zones:
+            store.new_values += [pair for each in entries for pair in each.audience.new_values]
+            self._codes = np.array([(each.zone, *each.audience.codes) for each in entries])
+        if error := entries[0].waterfall.error:
+            raise error
+        parts, first = [], 0
         for choice in choices:
-            if choice.error:
-                raise choice.error
-            parts.append((choice.bucket.requests, choice.rows))
+            parts.append((range(first, first := first + len(choice.rows)), choice.rows))
         return _pages(parts, (requests, queries[0].slots))
 
 
@@ -110,13 +108,13 @@ class Yardstick(Player):
             for request, query in enumerate(queries):
                 alike[id(query)].append(request)
         for group in alike.values():
-            candidates = shared_candidates(catalogue, queries[group[0]], ())
+            candidates = candidates_of(catalogue, queries[group[0]], ())[0]
             if len(candidates.rows):
                 parts.append((group, self.pick(candidates, queries[group[0]], len(group))))
         return _pages(parts, (requests, queries[0].slots))
 
 
-def _pages(parts: list[tuple[list[int], Ints]], shape: tuple[int, int]) -> Ints:
+def _pages(parts: Sequence[tuple[Sequence[int], Ints]], shape: tuple[int, int]) -> Ints:
     """Puts together parts that each have some requests and their rows."""
     if parts and parts[0][1].shape == shape:
         return parts[0][1]

@@ -26,10 +26,7 @@ def make_queries(
     for (key, request), target in zip(example_of.items(), targets, strict=True):
         if target not in by_target:
             rows = np.flatnonzero(visitors.eligible(values[[request]])).tolist()
-            # The excluded id is no ad's. It keeps two targets that allow the same ads from
-            # sharing a bucket, which would change the order of a seed's draws.
-            ads = [catalogue.ad(row).id for row in rows]
-            by_target[target] = Query(ads, exclude=[str(target)], slots=slots)
+            by_target[target] = Query([catalogue.ad(row).id for row in rows], slots=slots)
         context = dict(zip(names, map(str, key), strict=False))
         zone = zones[key[-1]] if zones else None
         by_key[key] = replace(by_target[target], context=context, zone=zone)

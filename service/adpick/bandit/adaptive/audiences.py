@@ -1,6 +1,6 @@
 """A request's context: its codes, and what it adds to each ad's log odds and to its bonus."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.terms import Singles, Term
 from adpick.bandit.adaptive.vocabulary import RARE, UNKNOWN, ZONE
 from adpick.bandit.counts import Floats, Ints
-from adpick.bandit.model import Audience
+from adpick.bandit.model import Audience, Segment
 from adpick.definitions import PlacementSettings
 
 
@@ -67,14 +67,18 @@ class Audiences:
     def zone_code(self, zone: int) -> int:
         return self._zones.get(zone, self._rare_zone)
 
-    def look_up(self, zone: int, codes: tuple[int, ...], columns: Ints) -> Floats:
+    def look_up(self, segments: Sequence[Segment], columns: Ints) -> Floats:
         """Two lines for these columns: the offsets, and the squares of the bonuses."""
-        codes = (self._zones.get(zone, self._rare_zone),) + codes + self._padding  # noqa: RUF005
-        starts = [
-            by_key.get(codes[first] << 16 | codes[second], unlisted)
-            for first, second, by_key, unlisted in self._terms
-        ]
-        cells = np.add.outer(starts, columns)
+        starts = []
+        for segment in segments:
+            codes = (self._zones.get(segment.zone, self._rare_zone), *segment.codes, *self._padding)
+            starts += [
+                by_key.get(codes[first] << 16 | codes[second], unlisted)
+                for first, second, by_key, unlisted in self._terms
+            ]
+        by_term = np.array(starts).reshape(len(segments), -1).T
+        cells = by_term.repeat([segment.size for segment in segments], axis=1)
+        cells += columns
         sums: Floats = np.add.reduce(self._cells.take(cells, 0)).T.astype(float)
         return sums
 

@@ -5,7 +5,7 @@ All the fitting happens in a review. A request adds the counts since then to its
 
 import math
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -25,7 +25,7 @@ from adpick.bandit.adaptive.vocabulary import ZONE, attribute_names
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import Journal
-from adpick.bandit.model import AttributeSummary, Audience, Model
+from adpick.bandit.model import AttributeSummary, Audience, Model, Segment
 from adpick.bandit.posteriors import Beta, Gamma
 from adpick.definitions import PlacementSettings
 
@@ -94,12 +94,7 @@ class Adaptive(Model):
         )
 
     def posterior(
-        self,
-        evidence: Evidence,
-        rows: Ints,
-        codes: tuple[int, ...],
-        bids: Floats | None,
-        zone: int = 0,
+        self, evidence: Evidence, rows: Ints, segments: Sequence[Segment], bids: Floats | None
     ) -> LogitNormal:
         outcomes = evidence.outcomes(rows)
         columns = self._columns(rows, outcomes[2])
@@ -114,7 +109,7 @@ class Adaptive(Model):
         location, variance = np.log(shapes[0] / shapes[1]), _WIDTHS.dot(np.reciprocal(shapes))
         effects = table[_EFFECTS]
         if self._audiences:
-            of_audience = self._audiences.look_up(zone, codes, columns)
+            of_audience = self._audiences.look_up(segments, columns)
             effects += of_audience
             variance += constants.AFFINITY_WIDTH**2 * of_audience[1]
         # The bonuses are standard deviations, so their squares add.

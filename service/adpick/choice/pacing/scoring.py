@@ -5,21 +5,21 @@ where it does best against its rivals, and just enough of them.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
 
 from adpick.bandit.counts import Bools, Floats, Ints
 from adpick.bandit.evidence import Evidence
-from adpick.bandit.model import Model
+from adpick.bandit.model import Model, Segment
 from adpick.bandit.posteriors import Posterior
 from adpick.choice import eligibility
-from adpick.choice.buckets import Bucket
 from adpick.choice.catalogue import Candidates, Catalogue, priced
+from adpick.choice.decision import Query
 from adpick.choice.pacing.lines import GOAL, Progress
-from adpick.choice.ranking import Tier, Waterfall
-from adpick.choice.scores import Scores
+from adpick.choice.scores import Scoring
 
 # With less of a lead, a goal goes ahead of all other ads, and a budget holds nothing back.
 _URGENT = 0.1
@@ -111,54 +111,55 @@ class Scorer:
         self._tiers: list[_Contenders] = []
         self._made_for: tuple[Candidates, Progress, int] | None = None
 
-    def waterfall(
+    def tiers(
         self,
         catalogue: Catalogue,
         model: Model,
+        audience: tuple[int, tuple[int, ...]],
         candidates: Candidates,
-        bucket: Bucket,
+        barred: list[int],
+        query: Query,
         progress: Progress,
-    ) -> Waterfall:
-        """Campaigns that are beyond their band sit out. The requests all leave out the same ads."""
-        first, evidence, last = bucket.members[0], catalogue.evidence, self._made_for
-        slots, barred = first.query.slots, first.left_out
+    ) -> list[Candidates]:
+        """Campaigns that are beyond their band sit out. `audience` is a zone and codes."""
+        slots, last = query.slots, self._made_for
         if barred or not (last and last[0] is candidates and last[1:] == (progress, slots)):
             ads = _with_terms(catalogue, candidates, progress)
             sits_out = (ads.leads >= 1) | np.isin(ads.rows, barred) if barred else ads.leads >= 1
             self._tiers = [*_in_tiers(ads.take(~sits_out), slots)]
             self._made_for = None if barred else (candidates, progress, slots)
 
-        tiers, depth = [], eligibility.depth(catalogue, first.query)
+        tiers, depth = [], eligibility.depth(catalogue, query)
         for tier in self._tiers:
-            rows, bids = tier.ads.rows, tier.bids
-            if places := min(depth, len(rows)):
-                posterior = model.posterior(evidence, rows, first.audience.codes, bids, first.zone)
-                if tier.boosts is not None:
-                    posterior, bids = self._scores(tier, posterior, evidence), None
-                tiers.append(Tier(rows, bids, posterior, len(bucket.members), places))
-                depth -= places
-        all_rows = np.concatenate([candidates.rows[:0], *(tier.ads.rows for tier in self._tiers)])
-        has_prices = any(tier.ads.is_priced.any() for tier in self._tiers if bucket.explains)
-        return Waterfall(all_rows, [], tiers, has_prices)
+            rows, scoring = tier.ads.rows, None
+            if tier.boosts is not None and depth > 0:
+                segments = [Segment(*audience, len(rows))]
+                draws = partial(model.posterior, catalogue.evidence, rows, segments, tier.bids)
+                scoring = self._scoring(tier, tier.boosts, draws, catalogue.evidence)
+            highest = (tier.ads.click_prices + tier.ads.prices).max()
+            tiers.append(Candidates(rows, tier.bids, (), highest, scoring))
+            depth -= len(rows)
+        return tiers
 
-    def _scores(self, tier: _Contenders, draws: Posterior, evidence: Evidence) -> Scores:
-        ads, boosts = tier.ads, tier.boosts
-        assert boosts is not None
+    def _scoring(
+        self, tier: _Contenders, boosts: Floats, draws: Callable[[], Posterior], evidence: Evidence
+    ) -> Scoring:
+        ads = tier.ads
         if self._draws.is_due():
-            self._draws.measure(draws.mean(), evidence, ads.rows)
+            self._draws.measure(draws().mean(), evidence, ads.rows)
         if not tier.in_money:
-            return Scores(draws, np.ones(len(boosts)), boosts * self._draws.size, False)
+            return Scoring(np.array((np.ones(len(boosts)), boosts * self._draws.size)), False)
 
         if self._money.is_due():
             rivals = ~ads.is_held
-            worth = draws.mean() * ads.click_prices + ads.prices
+            worth = draws().mean() * ads.click_prices + ads.prices
             self._money.measure(worth[rivals], evidence, ads.rows[rivals])
         # A goal's revenue is settled, so its `cpm` says nothing of which requests it should take.
         kept, usual = ads.kept, self._money.size
         flat = np.where(ads.has_goal, usual * (ads.click_prices == 0), ads.prices * kept)
         by_draw = flat * (_TIE_BREAK + _BY_DRAW * np.where(ads.has_goal, 1, 1 - kept))
         slopes = np.maximum(ads.click_prices * kept + by_draw / self._draws.size, _SMALLEST)
-        return Scores(draws, slopes, flat - by_draw + boosts * usual, True)
+        return Scoring(np.array((slopes, flat - by_draw + boosts * usual)), True)
 
 
 def _with_terms(catalogue: Catalogue, candidates: Candidates, progress: Progress) -> _Ads:
