@@ -173,7 +173,7 @@ SITE_MIX = Load("site-mix", _site("site"), bodies=_mix, stretch=3, settled_after
 SITE_CAMPAIGNS = replace(
     SITE_MIX,
     name="site-campaigns",
-    placements=_site("sold", has_labels=True, campaigns=30),
+    placements=_site("sold", has_labels=True, campaigns=30, settings=(("log_megabytes", 256),)),
     bodies=partial(_mix, by_size=True),
 )
 SITE_SEPARATED = replace(

@@ -105,7 +105,7 @@ _SITE_MIX, _REAL_MIX = Run("adpick", loads.SITE_MIX), Run("adpick", loads.REAL_M
 # A limit that is not a round number allows 85% of the speed that 0.2.0 had.
 ROWS = [
     _row("The site mix", loads.SITE_MIX, _vowpal(loads.SITE_MIX), 3, 5),
-    _row("With `only` and 30 campaigns", loads.SITE_CAMPAIGNS, _SITE_MIX, 0.8, 1),
+    _row("With `only`, 30 campaigns and the log", loads.SITE_CAMPAIGNS, _SITE_MIX, 0.8, 1),
     _row("With `count: 3` and `separate_by`", loads.SITE_SEPARATED, _SITE_MIX, 0.65, 0.85),
     Row("site-two-workers", "On two workers", loads.SITE_TWO_WORKERS, _SITE_MIX),
     _row("The real mix", loads.REAL_MIX, _plain(loads.REAL_MIX), 4.2, 7),
