@@ -115,14 +115,16 @@ class SaleRun:
 
         rows, held_out = np.full(requests, EMPTY), np.zeros(requests, bool)
         events = np.zeros(requests, EVENT)
+        first = 0
         for choice in self._chooser.choose(catalogue, self._model, queries, now_ms, degraded=False):
-            served, audience = choice.bucket.requests, choice.bucket.members[0].audience
+            served = slice(first, first := first + len(choice.entries))
+            audiences = [entry.audience for entry in choice.entries]
             rows[served] = choice.rows[:, 0] if choice.rows.size else EMPTY
-            events["codes"][served, : len(audience.codes)] = audience.codes
-            members = choice.bucket.members
-            self._new_values += [pair for each in members for pair in each.audience.new_values]
+            if attributes := audiences and len(audiences[0].codes):
+                events["codes"][served, :attributes] = [each.codes for each in audiences]
+            self._new_values += [pair for each in audiences for pair in each.new_values]
             if choice.overrides:
-                held_out[served] = [at in choice.overrides.held_out for at in range(len(served))]
+                held_out[served] = [at in choice.overrides.held_out for at in range(len(audiences))]
 
         rates = np.minimum(self._world.rates_for(contexts) * self._factors, 1)[kinds]
         clicked = (self._rng.random(requests) < rates[np.arange(requests), rows]) & (rows != EMPTY)
