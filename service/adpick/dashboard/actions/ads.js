@@ -4,16 +4,25 @@ import { counted, inSentence, typedNumber } from "../text/format.js";
 import { Mistake } from "../text/typed.js";
 import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
-import { adsField, deleteAd, plan, readAds } from "./bulk.js";
-import { afterReading, DELETE, SAVE } from "./changes.js";
-import { campaignField, countField, labelsField, percentField, priceField, timeField } from "./fields.js";
+import { adsField, deleteAd, plan, withAds } from "./bulk.js";
+import { DELETE, SAVE } from "./changes.js";
+import {
+  campaignField,
+  countField,
+  labelsField,
+  percentField,
+  priceField,
+  timeField,
+} from "./fields.js";
 
-const PASTING = "Paste ids, or a spreadsheet's columns under headings such as id, bid, campaign and advertiser.";
+const PASTING =
+  "Paste ids, or a spreadsheet's columns under headings such as id, bid, campaign and advertiser.";
 
 function explainBid(ad, { default_bid, campaigns, objective }) {
   const { id, cpm, cpc } = campaigns.find((each) => each.id === ad.campaign) ?? {};
   if (cpm) return `A bid has no effect while the ad is in ${id}, which is sold by CPM.`;
-  if (objective !== "clicks") return "The price of a click. Under this objective it does not rank the ad.";
+  if (objective !== "clicks")
+    return "The price of a click. Under this objective it does not rank the ad.";
   const usual = cpc ?? default_bid;
   const fallback = usual ? `bids ${usual}` : "fills only the slots that no priced ad takes";
   return `Ads compete on rate × bid. Left empty, this ad ${fallback}.`;
@@ -49,7 +58,7 @@ export function adActions({ name, send, change, changeOne, toggle }) {
 
   return {
     askToAdd: ({ campaigns }) =>
-      afterReading(readAds(name), (known) =>
+      withAds(name, (known) =>
         ask({
           title: "Add ads",
           text: "New ads serve at once. What you fill in below also goes to any that are here already.",

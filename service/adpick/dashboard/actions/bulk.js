@@ -3,16 +3,25 @@
 import { call, placementPath } from "../data/api.js";
 import { count, counted, inSentence } from "../text/format.js";
 import { pastedAds } from "../text/pasted.js";
+import { announce } from "../widgets/announcement.js";
 import { pick } from "./changes.js";
 
 const MOST_ADS = 100_000;
 const NAMED_IN_PREVIEW = 3;
 
 // By id.
-export async function readAds(name, search = "") {
-  const query = new URLSearchParams({ search, limit: MOST_ADS });
-  const { ads } = await call("GET", `${placementPath(name)}?${query}`);
+async function readAds(name) {
+  const { ads } = await call("GET", `${placementPath(name)}?limit=${MOST_ADS}`);
   return new Map(ads.map((ad) => [ad.id, ad]));
+}
+
+// Opens a dialog that needs the ads. A large placement's take a moment to come.
+export async function withAds(name, open) {
+  if (document.body.ariaBusy) return;
+  document.body.ariaBusy = true;
+  const known = await readAds(name).catch(({ message }) => announce(message));
+  document.body.ariaBusy = null;
+  if (known) open(known);
 }
 
 export const deleteAd = (name, id) =>
@@ -23,7 +32,9 @@ function describePasted(ads, known) {
   const named = added.slice(0, NAMED_IN_PREVIEW).map((id) => `“${inSentence(id)}”`);
   const more = added.length > named.length ? ", …" : "";
   const paused = ads.filter(({ id }) => known.get(id)?.status === "paused").length;
-  const keys = new Set(ads.flatMap(({ id, labels, ...rest }) => Object.keys({ ...rest, ...labels })));
+  const keys = new Set(
+    ads.flatMap(({ id, labels, ...rest }) => Object.keys({ ...rest, ...labels })),
+  );
   return [
     added.length && `${counted(added.length, "new ad")}: ${named.join(", ")}${more}`,
     ads.length > added.length && `${count(ads.length - added.length)} here already`,

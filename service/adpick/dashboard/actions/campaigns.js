@@ -5,13 +5,14 @@ import { counted } from "../text/format.js";
 import { amount, Mistake } from "../text/typed.js";
 import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
-import { adsField, plan, readAds } from "./bulk.js";
-import { afterReading, DELETE, pick, SAVE } from "./changes.js";
+import { adsField, plan, withAds } from "./bulk.js";
+import { DELETE, pick, SAVE } from "./changes.js";
 import { countField, nameField, priceField, timeField } from "./fields.js";
 
 // Without its campaign an ad would serve with no price and no end.
 const retired = (id) => ({ id, campaign: null, status: "paused" });
-const adsOf = (id, known) => [...known.values()].filter((ad) => ad.campaign === id).map((ad) => ad.id);
+const adsOf = (id, known) =>
+  [...known.values()].filter((ad) => ad.campaign === id).map((ad) => ad.id);
 const aboutDates = (timezone) => `Dates are in ${timezone}, and the last day is included.`;
 
 function termFields(campaign) {
@@ -38,7 +39,11 @@ export function campaignActions({ name, send, sendChecked, change, toggle }) {
   function planAds(id, ads, known) {
     const kept = new Set(ads.map((ad) => ad.id));
     const leaving = adsOf(id, known).filter((ad) => !kept.has(ad));
-    return plan(name, [...ads.map((ad) => ({ ...ad, campaign: id })), ...leaving.map(retired)], known);
+    return plan(
+      name,
+      [...ads.map((ad) => ({ ...ad, campaign: id })), ...leaving.map(retired)],
+      known,
+    );
   }
 
   function askToDelete({ id }, known) {
@@ -61,7 +66,7 @@ export function campaignActions({ name, send, sendChecked, change, toggle }) {
     toggle: (campaign) => toggle("campaigns", campaign, campaign.id),
 
     askToBook: ({ campaigns, timezone }) =>
-      afterReading(readAds(name), (known) =>
+      withAds(name, (known) =>
         ask({
           title: "Book a campaign",
           text: `Only the name is needed. ${aboutDates(timezone)}`,
@@ -79,7 +84,7 @@ export function campaignActions({ name, send, sendChecked, change, toggle }) {
       ),
 
     askForTerms: (campaign, { timezone }) =>
-      afterReading(readAds(name), (known) => {
+      withAds(name, (known) => {
         const { id } = campaign;
         const hint = "An ad that you take out is paused.";
         ask({
@@ -89,7 +94,9 @@ export function campaignActions({ name, send, sendChecked, change, toggle }) {
           fields: [...termFields(campaign), { ...adsField(known, adsOf(id, known)), hint }],
           instead: { verb: "Delete…", ask: () => askToDelete(campaign, known) },
           act({ ads, ...terms }) {
-            const { after, before, undoing } = ads ? planAds(id, ads, known) : plan(name, [], known);
+            const { after, before, undoing } = ads
+              ? planAds(id, ads, known)
+              : plan(name, [], known);
             return change(
               { campaigns: [{ id, ...terms }], ads: after },
               { campaigns: [pick(campaign, ["id", ...Object.keys(terms)])], ads: before },

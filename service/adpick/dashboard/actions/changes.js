@@ -25,16 +25,16 @@ async function attempt(what, act, isInsisting = false) {
   }
 }
 
-// For a dialog that cannot open until `reading` has ended.
-export const afterReading = (reading, open) => reading.then(open, ({ message }) => announce(message));
-
 // `refresh` returns a promise of the page's next update.
 export function changesTo(name, refresh) {
   let updated;
   // The last change, if it may have been made or if it met another. What it saw is then outdated.
   let inDoubt = null;
 
-  find("#dialog").addEventListener("close", () => inDoubt?.refusal.status === 409 && (inDoubt = null));
+  find("#dialog").addEventListener(
+    "close",
+    () => inDoubt?.refusal.status === 409 && (inDoubt = null),
+  );
 
   // Even a call that failed may have changed something.
   const send = (request) => request.finally(() => void (updated = refresh()));

@@ -25,7 +25,15 @@ export const timeField = (name, label, time) => ({
 });
 
 export function nameField(name, placeholder) {
-  return { name, label: "Name", text: "", placeholder, parse: checkedName, isNeeded: true, wide: true };
+  return {
+    name,
+    label: "Name",
+    text: "",
+    placeholder,
+    parse: checkedName,
+    isNeeded: true,
+    wide: true,
+  };
 }
 
 export function namesField(name, label, listed, hint) {

@@ -24,14 +24,41 @@ const OBJECTIVES = [
 
 function settingFields(placement) {
   const list = (name, label, hint) => namesField(name, label, placement[name], hint);
-  const menu = (name, label, choices, hint) => ({ name, label, text: placement[name], choices, hint });
+  const menu = (name, label, choices, hint) => ({
+    name,
+    label,
+    text: placement[name],
+    choices,
+    hint,
+  });
   return [
     list("zones", "Zones", "The spots that requests may name, such as: home, article, footer."),
-    list("context", "Audience attributes", "What requests tell of the visitor, such as: device, country."),
-    list("separate_by", "Labels to keep apart", "No page gets two ads that share one, such as: industry, campaign."),
-    menu("objective", "Objective", OBJECTIVES, "What to get the most of. Only under the first do prices rank ads."),
-    menu("policy", "Policy", POLICIES, "Leaving adaptive discards what it has learnt of zones and audiences."),
-    { ...priceField("default_bid", "Default bid", placement.default_bid), hint: "Without one, ads with no price only fill what is left." },
+    list(
+      "context",
+      "Audience attributes",
+      "What requests tell of the visitor, such as: device, country.",
+    ),
+    list(
+      "separate_by",
+      "Labels to keep apart",
+      "No page gets two ads that share one, such as: industry, campaign.",
+    ),
+    menu(
+      "objective",
+      "Objective",
+      OBJECTIVES,
+      "What to get the most of. Only under the first do prices rank ads.",
+    ),
+    menu(
+      "policy",
+      "Policy",
+      POLICIES,
+      "Leaving adaptive discards what it has learnt of zones and audiences.",
+    ),
+    {
+      ...priceField("default_bid", "Default bid", placement.default_bid),
+      hint: "Without one, ads with no price only fill what is left.",
+    },
     timeZoneField(placement.timezone),
   ];
 }
@@ -84,7 +111,10 @@ export function placementActions({ name, send, change }) {
         instead: { verb: "Delete…", ask: askToDelete },
         act(edited) {
           // The service would switch by itself, but Undo must know to switch back.
-          const adapts = edited.zones?.length || edited.context?.length || (edited.objective ?? "clicks") !== "clicks";
+          const adapts =
+            edited.zones?.length ||
+            edited.context?.length ||
+            (edited.objective ?? "clicks") !== "clicks";
           const after = adapts ? { policy: "adaptive", ...edited } : edited;
           const switches = after.policy && after.policy !== placement.policy;
           const done = `Saved the settings.${switches ? ` The policy is now ${after.policy}.` : ""}`;

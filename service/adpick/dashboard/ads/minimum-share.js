@@ -19,6 +19,8 @@ export function minimumShareWatch() {
     if (state !== "serving" || due < FEWEST_SELECTIONS) return promise;
     const isMet = had >= due - STANDARD_ERRORS * Math.sqrt(due);
     const figure = `in ${share(Math.min(had / seen, 1))} of the last ${counted(seen, "request")}`;
-    return isMet ? `${promise}, met: ${figure}` : `${promise} of those it is eligible for: ${figure}`;
+    return isMet
+      ? `${promise}, met: ${figure}`
+      : `${promise} of those it is eligible for: ${figure}`;
   };
 }

@@ -104,7 +104,8 @@ export function adRow(id, actions) {
     const labels = Object.entries({ ...(ad.campaign && { campaign: ad.campaign }), ...ad.labels });
     showRows(tags, labels, {
       key: String,
-      create: ([key, value]) => span(key === "campaign" ? "tag campaign" : "tag", span("muted", `${key} `), value),
+      create: ([key, value]) =>
+        span(key === "campaign" ? "tag campaign" : "tag", span("muted", `${key} `), value),
       update() {},
     });
     setText(plainBid, typedNumber(ad.bid) || NONE);

@@ -15,7 +15,10 @@ function describeFlight({ starts_at: start, ends_at: end }) {
 function describeTerms(campaign) {
   const { cpm, cpc } = campaign;
   const price = cpm ? `${unitPrice(cpm)} CPM` : cpc && `${unitPrice(cpc)} CPC`;
-  return [price, describeFlight(campaign)].filter(Boolean).map((term) => ` · ${term}`).join("");
+  return [price, describeFlight(campaign)]
+    .filter(Boolean)
+    .map((term) => ` · ${term}`)
+    .join("");
 }
 
 function describePace({ state, goal, delivered, delivered_today, due, projected }) {
@@ -68,7 +71,10 @@ export function campaignRow(id, actions, showAds) {
     [campaign, placement] = [newCampaign, newPlacement];
     const { goal, delivered, due, spend, spend_today, budget, daily_budget } = campaign;
     const of = (text, limit, format) => (limit === null ? text : `${text} of ${format(limit)}`);
-    const [inAll, today] = [of(money(spend), budget, money), of(money(spend_today), daily_budget, money)];
+    const [inAll, today] = [
+      of(money(spend), budget, money),
+      of(money(spend_today), daily_budget, money),
+    ];
     showDelivery(of(count(delivered), goal, count), describePace(campaign), delivered, goal, due);
     if (!(spend || campaign.cpm || campaign.cpc)) showSpend(NONE, "no price");
     else if (budget === null) showSpend(inAll, `${today} today`, spend_today, daily_budget);

@@ -14,7 +14,8 @@ const byUrgency = (a, b) =>
   b.spend_today - a.spend_today ||
   a.id.localeCompare(b.id, [], { numeric: true });
 
-export const countBehind = (campaigns) => campaigns.filter(({ state }) => state === "behind").length;
+export const countBehind = (campaigns) =>
+  campaigns.filter(({ state }) => state === "behind").length;
 
 export function campaignTable(actions, showAds) {
   const [section, body] = ["#campaigns", "#campaigns tbody"].map(find);

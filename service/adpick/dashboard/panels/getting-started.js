@@ -12,7 +12,10 @@ let beganWithNoAds = false;
 
 // A made-up click would also be charged to a campaign.
 export const isNew = ({ totals, was_reset, total_campaigns }) =>
-  !was_reset && !total_campaigns && totals.successes === 0 && totals.selections < MOST_TRIAL_SELECTIONS;
+  !was_reset &&
+  !total_campaigns &&
+  totals.successes === 0 &&
+  totals.selections < MOST_TRIAL_SELECTIONS;
 
 function commands(placement) {
   const header = key.get() ? ' -H "Authorization: Bearer $ADPICK_ADMIN_KEY"' : "";

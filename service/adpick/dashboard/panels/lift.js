@@ -44,7 +44,9 @@ function describeInterval([low, high]) {
 function describeLack({ name, reason }, { last_day_by_ad: spoilt }) {
   if (spoilt) return "Some rewards came without a decision id, so only later days can be measured.";
   if (!reason) return `There is no ${name} to compare.`;
-  return name === "clicks" ? reason.replace("reward is", "clicks are").replace("reward", name) : reason;
+  return name === "clicks"
+    ? reason.replace("reward is", "clicks are").replace("reward", name)
+    : reason;
 }
 
 // Returns a title, a figure, and the sentences that go with it.
@@ -58,7 +60,8 @@ export function describeLift(reply, placement, { isBrief } = {}) {
   const sentences = [
     first.lift !== null && `${describeInterval(first.interval)}.`,
     lack,
-    second && `In ${second.name}: ${signedPercent(second.lift)}, ${describeInterval(second.interval)}.`,
+    second &&
+      `In ${second.name}: ${signedPercent(second.lift)}, ${describeInterval(second.interval)}.`,
   ];
   return [
     `Lift in ${first.name} over even rotation, ${days(reply.first_day, reply.last_day)}`,

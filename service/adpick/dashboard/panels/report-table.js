@@ -28,12 +28,20 @@ export function showReportRows(rows, by, byDate, placement) {
   const shown = columns(totals, placement);
   function line(names, sums) {
     const row = element("tr", {}, ...names);
-    setCells(row, names.length, shown.map(([, write]) => write(sums)));
+    setCells(
+      row,
+      names.length,
+      shown.map(([, write]) => write(sums)),
+    );
     return row;
   }
   const heading = (className, title) => element("th", { scope: "col", className }, title);
   const nameCell = (row) => (split) =>
-    element("th", { scope: "row", className: `text ${split === "date" ? "" : "id"}` }, row[split] ?? NONE);
+    element(
+      "th",
+      { scope: "row", className: `text ${split === "date" ? "" : "id"}` },
+      row[split] ?? NONE,
+    );
   const titles = element(
     "tr",
     {},

@@ -85,7 +85,12 @@ export const OBJECTIVES = {
     shortRateName: "conversion rate",
     total: "conversions",
   },
-  value: { ...MODELS.gaussian, rateName: "Value a selection", shortRateName: "value", total: "value" },
+  value: {
+    ...MODELS.gaussian,
+    rateName: "Value a selection",
+    shortRateName: "value",
+    total: "value",
+  },
 };
 
 const LABEL_END = 12;

@@ -5,7 +5,8 @@ import { Mistake, name, price } from "./typed.js";
 const LONGEST_ID = 128;
 const ID_HEADING = /^((ad|creative)[ _-]?)?ids?$|^(ad|creative)s?$/i;
 const LIST_MARKER = /^([-*•–◦▪]|\d+[.)])\s+/;
-const EDGES = /^[\s\u200b-\u200f\u2060\u202a-\u202e\u2066-\u2069]+|[\s\u200b-\u200f\u2060\u202a-\u202e\u2066-\u2069]+$/g;
+// Spaces, and the invisible marks that copying brings along.
+const EDGES = /^[\s\p{Cf}]+|(?<![\s\p{Cf}])[\s\p{Cf}]+$/gu;
 const QUOTED = /^(?:"((?:[^"]|"")*)"|'([^']*)'|“([^”]*)”)$/;
 
 const trim = (text) => text.replace(EDGES, "");
@@ -31,7 +32,9 @@ function readList(lines, known) {
   const items = bare.map((line) => (hasMarkers ? line.replace(LIST_MARKER, "") : line));
   const ids = items.map((item) => (known.has(item) ? item : trim(item.replace(/[,;]$/, ""))));
   if (ids.length && ids.every((id) => /[,;]/.test(id) && !QUOTED.test(id) && !known.has(id)))
-    throw new Mistake(`“${ids[0].slice(0, 40)}” could be one id or several. Give each ad a line of its own, or put the id in quotes.`);
+    throw new Mistake(
+      `“${ids[0].slice(0, 40)}” could be one id or several. Give each ad a line of its own, or put the id in quotes.`,
+    );
   const hasHeading = ids.length > 1 && ID_HEADING.test(ids[0]) && !known.has(ids[0]);
   return ids.slice(hasHeading ? 1 : 0).map((id) => ({ id: known.has(id) ? id : unquote(id) }));
 }
@@ -41,7 +44,9 @@ function readTable(lines) {
   const [headings, ...rows] = lines.map((line) => line.split("\t").map(trim).map(unquote));
   const idAt = headings.findIndex((heading) => ID_HEADING.test(heading));
   if (idAt < 0)
-    throw new Mistake("These are several columns. Paste the ids alone, or begin with a row of headings such as id, bid, campaign and advertiser.");
+    throw new Mistake(
+      "These are several columns. Paste the ids alone, or begin with a row of headings such as id, bid, campaign and advertiser.",
+    );
   return rows.map((cells) => {
     const ad = { id: cells[idAt] ?? "" };
     cells.forEach((cell, at) => {

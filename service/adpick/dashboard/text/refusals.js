@@ -26,7 +26,10 @@ const REWORDINGS = [
   [/^(Input|String|List|Dictionary) should/, "It should"],
   [/ after validation/, ""],
   [/^(Redis did not [\w ]+): \w+$/, "$1"],
-  [/^min_share would add up to (\S+)/, (_, sum) => `minimum shares would add up to ${percent(sum)}`],
+  [
+    /^min_share would add up to (\S+)/,
+    (_, sum) => `minimum shares would add up to ${percent(sum)}`,
+  ],
   [/at most 1 is possible/, "at most 100% is possible"],
   [/^ \(([\d.e-]+)\)/, (_, share) => ` (${percent(share)})`],
   [/set one of them to null/, "empty one of them"],

@@ -52,14 +52,15 @@ function interpret(overview) {
     audienceNames: policy === "adaptive" && zones.length ? [...context, "zone"] : context,
     hasPrices: Boolean(
       overview.default_bid ||
-        overview.leaders.some(({ bid }) => bid) ||
-        overview.campaigns.some(({ cpc, cpm }) => cpc || cpm),
+      overview.leaders.some(({ bid }) => bid) ||
+      overview.campaigns.some(({ cpc, cpm }) => cpc || cpm),
     ),
     today: dateIn(overview.timezone, overview.history.now),
     ranking: ranks_by_bid ? `${aim.shortRateName} × bid` : aim.rateName.toLowerCase(),
     // A model that learns its scale from the rewards has none until one is not zero.
     hasEstimates:
-      overview.axis !== null && (model === MODELS.bernoulli || noise_sd !== null || totals.successes > 0),
+      overview.axis !== null &&
+      (model === MODELS.bernoulli || noise_sd !== null || totals.successes > 0),
   };
 }
 

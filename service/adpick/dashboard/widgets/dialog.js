@@ -33,7 +33,8 @@ function setWorking(now, label) {
 
 // With `choices` (labels by value) it is a menu, and with `rows` it takes several lines.
 function createControl({ choices, rows, type = "text", placeholder = "", inputMode = "text" }) {
-  if (choices) return element("select", {}, ...choices.map(([value, text]) => new Option(text, value)));
+  if (choices)
+    return element("select", {}, ...choices.map(([value, text]) => new Option(text, value)));
   const typing = { placeholder, inputMode, spellcheck: false, autocapitalize: "off" };
   return rows ? element("textarea", { ...typing, rows }) : element("input", { ...typing, type });
 }
