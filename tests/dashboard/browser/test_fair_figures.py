@@ -107,11 +107,3 @@ def test_getting_started_follows_the_readmes_first_call(visit, start_service):
     with httpx.Client(base_url=service.url, timeout=60) as http:
         Caller(http, "default").select(ads=["boots", "hats", "socks"])
     expect(visit(service, "/").locator("#getting-started .done")).to_have_count(2)
-
-
-def test_the_reference_offers_the_reward_by_decision_id(visit, service):
-    page = visit(service, "/docs")
-    page.locator(".opblock-summary-path[data-path='/reward']").click()
-    expect(page.locator(".opblock.is-open .opblock-section-request-body")).to_contain_text(
-        '"decision_id"'
-    )

@@ -43,8 +43,12 @@ def test_polls_rest_never_overlap_and_stop_while_hidden(visit, service):
     assert polls_after(1) == 4
 
 
-def test_the_reference_page_needs_no_other_host(visit, service):
-    expect(visit(service, "/docs").get_by_text("/reward/batch").first).to_be_visible()
+def test_the_reference_needs_no_other_host_and_offers_the_reward_by_decision_id(visit, service):
+    page = visit(service, "/docs")
+    page.locator(".opblock-summary-path[data-path='/reward']").click()
+    body = page.locator(".opblock.is-open .opblock-section-request-body")
+    expect(body).to_contain_text('"reward"')
+    assert '"decision_id"' in body.text_content()
 
 
 @pytest.mark.parametrize("path", ["/", "/docs", "/static/index.html"])

@@ -27,8 +27,8 @@ function termFields(campaign) {
     date("starts_at", "Starts"),
     date("ends_at", "Ends"),
     { ...goal, wide: true, hint: "Selections to deliver evenly by the end, and no more." },
-    { ...priceField("cpm", "CPM", campaign.cpm), hint: "The price of 1,000 selections," },
-    { ...priceField("cpc", "CPC", campaign.cpc), hint: "or else the price of a click." },
+    { ...priceField("cpm", "CPM", campaign.cpm), hint: "The price of 1,000 selections." },
+    { ...priceField("cpc", "CPC", campaign.cpc), hint: "Or the price of a click." },
     budget("budget", "Budget"),
     budget("daily_budget", "Daily budget"),
   ];

@@ -41,7 +41,7 @@ function gauge(label) {
     setText(figure, text);
     setText(detail, note);
     bar.hidden = !whole;
-    mark.hidden = !due;
+    mark.hidden = !due || had >= whole;
     fill.style.width = along(had);
     mark.style.left = along(due);
   }

@@ -29,6 +29,7 @@ function describeSettings(placement) {
     counted(placement.total, "ad"),
     zones.length && counted(zones.length, "zone"),
     `${placement.policy} policy`,
+    placement.objective !== "clicks" && `aims at ${placement.objective}`,
     reward_model !== "bernoulli" && `${reward_model} rewards`,
     unanswered === "ignore" && "unanswered selections are ignored",
     separate_by.length && `one ad of each ${separate_by.join(" and ")} a page`,
@@ -102,11 +103,12 @@ export function placementView(name, refresh) {
   }
 
   // Each is fetched at once when something that it depends on has been changed.
-  function fetchOccasional({ holdout, audienceNames, history, leaders, today, report_days }) {
+  function fetchOccasional({ holdout, audienceNames, history, leaders, today, report_days, aim }) {
     const resting = leaders.filter(({ state }) => state !== "serving").map(({ id }) => id);
     lift.want([holdout, history.started]);
     if (report_days) earnings.want([today, report_days]);
-    if (audienceNames.length) audiences.want([audienceNames, history.started, resting.sort()]);
+    if (audienceNames.length)
+      audiences.want([audienceNames, aim.total, history.started, resting.sort()]);
   }
 
   document.title = `${name} · adpick`;

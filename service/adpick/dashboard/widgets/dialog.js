@@ -84,7 +84,6 @@ function complain(error, fields) {
   setText(complaint, (named ? `${named.label}: ` : "") + describeFailure(error));
   const field = named ?? fields.findLast(({ name }) => error.detail?.includes(name)) ?? fields[0];
   if (field) focusOn(field);
-  complaint.scrollIntoView({ block: "nearest" });
 }
 
 function focusOn(field) {
