@@ -129,3 +129,17 @@ def test_what_was_used_elsewhere_only_raises_the_account(home):
     home.decide("a")
     book(home, "a", used=used)
     assert account(home)[:2] == (31, 3.1)
+
+
+@pytest.mark.parametrize("void", [False, True])
+def test_what_is_taken_back_no_longer_counts_against_a_budget(home, void):
+    def burst():
+        results = home.select_batch(*[{"ads": ["a"]}] * 100)
+        return [result["decision_id"] for result in results if "ad" in result]
+
+    book(home, "a", cpc=1, budget=10)
+    decisions = burst()
+    assert 10 < len(decisions) < 100
+    taken_back = [{"reward": 1}, {"void": True}] if void else [{"shown": False}]
+    home.batch([{"decision_id": each} | says for each in decisions for says in taken_back])
+    assert len(burst()) >= 0.9 * len(decisions)

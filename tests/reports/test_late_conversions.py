@@ -34,6 +34,23 @@ def test_only_a_void_lengthens_a_block(home, redis):
     assert redis.strlen(block) <= 1_540 and redis.ttl(block) > 0
 
 
+@pytest.mark.parametrize("zone_now", [None, "x", "y"])
+@pytest.mark.parametrize("zone_then", [None, "x"])
+def test_a_day_that_began_again_gives_back_only_what_it_has(home, redis, zone_then, zone_now):
+    home.put(zones=["x", "y"], ads=[{"id": "a", "bid": 5}])
+    clicked, unseen = (home.select(ads=["a"], zone=zone_then)["decision_id"] for _ in range(2))
+    home.reward(clicked, 1)
+    home.put(report_days=0)
+    wait_for(lambda: not stored_days(redis, home.name), "the day to be dropped")
+    home.put(report_days=90)
+    home.convert(home.select(ads=["a"], zone=zone_now)["decision_id"], "order")
+    before = home.report(), home.report(by="zone")
+    home.void(clicked)
+    if zone_then != zone_now:
+        home.withdraw(unseen)
+    assert (home.report(), home.report(by="zone")) == before
+
+
 @pytest.fixture
 def shifted(needs_redis, tmp_path):
     if not find_libfaketime():

@@ -31,24 +31,30 @@ local function periods_to_change(number, day)
 end
 
 -- The sums and their ageing are those of `Recent` in choice/pacing/late_clicks.py.
-local function add_to_recent(account, selections, clicks, spend, delay_ms)
+local function add_to_recent(account, selections, clicks, spend, age_ms)
   local as_of_ms, shown, awaited, clicked, spent, delays_ms = unpack(account[ACCOUNT.recent])
   local passed = math.max(now_ms - as_of_ms, 0)
   local usual_delay = clicked > 0 and math.max(delays_ms / clicked, 1) or 3600000
-  local kept = math.exp(-passed / 86400000)
-  account[ACCOUNT.recent] = {
-    as_of_ms + passed, kept * shown + selections,
-    kept * math.exp(-passed / usual_delay) * awaited + selections, kept * clicked + clicks,
-    kept * spent + clicks * spend, kept * delays_ms + clicks * delay_ms}
+  local kept, still_awaited = math.exp(-passed / 86400000), math.exp(-passed / usual_delay)
+  local awaits, is_void = selections, clicks < 0
+  if selections < 0 or is_void then
+    -- What is taken back has faded since its selection.
+    local faded = math.exp(-age_ms / 86400000)
+    selections, clicks = faded * selections, faded * clicks
+    awaits = selections * math.exp(-age_ms / usual_delay)
+  end
+  shown, clicked = math.max(kept * shown + selections, 0), math.max(kept * clicked + clicks, 0)
+  awaited = math.min(math.max(kept * still_awaited * awaited + awaits, 0), shown)
+  spent = math.max(kept * spent + clicks * spend, 0)
+  delays_ms = is_void and clicked * usual_delay or kept * delays_ms + clicks * age_ms
+  account[ACCOUNT.recent] = {as_of_ms + passed, shown, awaited, clicked, spent, delays_ms}
 end
 
 local function add_to_account(number, day, selected_ms, times, event)
   if number == 0 or not account_of(number) then return end
   local selections, spend = times * (event.selections or 0), times * (event.revenue or 0)
-  if times > 0 then
-    add_to_recent(account_of(number), selections, times * (event.successes or 0),
-      math.max(event.revenue or 0, 0), math.max(now_ms - (selected_ms or now_ms), 0))
-  end
+  add_to_recent(account_of(number), selections, times * (event.successes or 0),
+    math.max(event.revenue or 0, 0), math.max(now_ms - (selected_ms or now_ms), 0))
   for _, period in ipairs(periods_to_change(number, day)) do
     period[PERIOD.selections] = period[PERIOD.selections] + selections
     add_exactly(period, PERIOD.spend, PERIOD.remainder, spend)

@@ -109,11 +109,17 @@ end
 local function add_to_day_reports(cell, times, event)
   local by_ad_key, split_key = KEYS[cell[REPORT_KEY]], KEYS[cell[REPORT_KEY] + 1]
   if is_split[split_key] == nil then is_split[split_key] = redis.call('EXISTS', split_key) == 1 end
-  local field = cell[ID]
-  if cell[ZONE] > 0 or cell[CAMPAIGN] > 0 then
-    field = string.format('%s\t%d\t%d', field, cell[ZONE], cell[CAMPAIGN])
-    if not is_split[split_key] then begin_split(by_ad_key, split_key) end
+  local field, splits = cell[ID], cell[ZONE] > 0 or cell[CAMPAIGN] > 0
+  if splits then field = string.format('%s\t%d\t%d', field, cell[ZONE], cell[CAMPAIGN]) end
+  if times < 0 then
+    -- A day that was dropped and has begun again may lack what a void or a withdrawal takes back.
+    local key = (splits or is_split[split_key]) and split_key or by_ad_key
+    add_to_sums(key, field, 0, event)
+    local sum, at = sums[key][field], MEASURES.revenue
+    if sum[event.successes and MEASURES.successes or MEASURES.selections] < -times then return end
+    if event.successes and sum[at] + sum[REMAINDERS[at]] < event.revenue * (1 - 1e-9) then return end
   end
+  if splits and not is_split[split_key] then begin_split(by_ad_key, split_key) end
   add_to_day(by_ad_key, cell[ID], cell[CELL_DAY], times, event)
   if is_split[split_key] then add_to_day(split_key, field, cell[CELL_DAY], times, event) end
 end
