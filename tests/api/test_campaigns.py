@@ -1,6 +1,7 @@
 """Campaigns' terms, prices and accounts."""
 
-from datetime import UTC, datetime
+import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -143,3 +144,15 @@ def test_what_is_taken_back_no_longer_counts_against_a_budget(home, void):
     taken_back = [{"reward": 1}, {"void": True}] if void else [{"shown": False}]
     home.batch([{"decision_id": each} | says for each in decisions for says in taken_back])
     assert len(burst()) >= 0.9 * len(decisions)
+
+
+def test_a_pause_before_the_first_selection_is_not_made_up_at_once(home):
+    ends_at = datetime.now(UTC) + timedelta(seconds=10)
+    book(home, "a", goal=100, ends_at=ends_at.isoformat())
+    book(home, status="paused")
+    time.sleep(2)
+    book(home, status="active")
+    resumed = time.monotonic()
+    home.select_batch(*[{"ads": ["a"]}] * 100)
+    # The band is 12. Catching up would add the 20 that the pause has missed.
+    assert account(home)[0] <= 15 + 15 * (time.monotonic() - resumed)

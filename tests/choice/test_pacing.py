@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from adpick.choice.pacing.projection import project
 from adpick.choice.pacing.traffic import HOURS, Curve, calendar_time
 from adpick.definitions import Campaign, CampaignDelivery
 from adpick.times import start_ms
@@ -132,3 +133,9 @@ def test_a_campaign_does_not_catch_up_on_the_hours_before_it_was_booked():
     stage = selling({"cpm": 1000.0, "daily_budget": 1000.0, "starts_at": "2027-01-15"})
     # Its band, and not the third of the day that has passed as well.
     assert stage.add("ad", campaign="c1").shown(1_000)["ad"] == pytest.approx(82, rel=0.05)
+
+
+@pytest.mark.parametrize(("starts_at", "is_behind"), [("2027-01-15", False), ("2027-01-10", True)])
+def test_a_goal_that_is_booked_on_its_first_date_is_not_behind(starts_at, is_behind):
+    stage = selling({"goal": 10**5, "starts_at": starts_at, "ends_at": "2027-01-17"})
+    assert project(stage.catalogue.campaigns.pacer, NOW)[1].falls_short == is_behind

@@ -147,26 +147,29 @@ class Lines:
         is_untouched = remaining == amounts
         remaining[BUDGET:] -= awaited
 
-        # A line that was stored for another amount or end is void. The first runs from its start,
-        # or from the booking if that came later.
+        # A line that was stored for another amount or end is void, and a pause leaves negative
+        # ones. The first runs from its start, or from the booking if that came later.
         stored = accounts[_LINES].reshape(3, 3, -1)
         holds = (stored[0] == amounts) & (stored[1] == ends)
         since_booking = (finishes - curve.clock(self._booked)).clip(1e-12, spans)
-        slopes = np.where(holds, stored[2], amounts / since_booking * is_untouched)
+        is_first = is_untouched & (stored[0] >= 0)
+        slopes = np.where(holds, stored[2], amounts / since_booking * is_first)
         is_lost = remaining > slopes * (left + _HOURS_OWED * curve.peak * spans.clip(None, 1))
         np.divide(remaining, left, out=slopes, where=is_lost & (left > 0))
         costs, units = np.ones((2, *amounts.shape))
         costs[BUDGET:] = np.maximum(click_costs + self.cpm / 1000, 1e-300)
         units[BUDGET:] = np.maximum(self.cpc + self.cpm / 1000, 1e-300)
+        # A goal that is booked on its first date is not behind for the hours before that.
+        span = np.where(self._booked // 1 == self._starts, since_booking[GOAL], spans[GOAL])
         return Progress(
             np.array((amounts, ends, slopes)),
-            starts[GOAL],
+            finishes[GOAL] - span,
             left,
             np.where(amounts > 0, remaining, np.inf),
             costs,
             _BAND_UNITS * units + amounts * np.minimum(_BAND / np.sqrt(spans), _WIDEST_BAND),
             (slopes * left - remaining) * (left > 0),
-            remaining[GOAL] / amounts[GOAL].clip(1) - left[GOAL] / spans[GOAL],
+            remaining[GOAL] / amounts[GOAL].clip(1) - left[GOAL] / span,
             goes_on,
             bool((self.cpc + self.cpm)[goes_on & self.is_paced & (self._starts <= now)].any()),
         )

@@ -43,7 +43,7 @@ for _, campaign in ipairs(edit.campaigns) do
   account[ACCOUNT.goal] = campaign.goal or NONE
   account[ACCOUNT.cpc], account[ACCOUNT.cpm] = campaign.cpc or 0, campaign.cpm or 0
   -- So that it does not catch up on a pause, however short.
-  if campaign.status == 'paused' then account[ACCOUNT.lines] = new_account()[ACCOUNT.lines] end
+  if campaign.status == 'paused' then account[ACCOUNT.lines] = {-1, -1, -1, 0, 0, 0, 0, 0, 0} end
   -- What it has used elsewhere only raises its figures, so sending it again is harmless.
   if campaign.used then
     local day, in_all, on_day = unpack(campaign.used)
