@@ -27,6 +27,8 @@ from adpick.errors import Invalid
 # Each context has its own posteriors, so a race has to start afresh for it. That is quicker than
 # making every draw only for this many requests or more.
 _FEWEST_TO_RACE_IN_CONTEXT = 50
+# These bound the memory of the waterfalls that are kept from call to call.
+_STANDING_WATERFALLS, _STANDING_ADS = 32, 200_000
 
 
 class Choice(Struct, gc=False):
@@ -57,6 +59,8 @@ class Chooser:
         self._scorer = Scorer()
         # By whether the requests have a context, whether the ads have no bids, and their scores.
         self._races: defaultdict[tuple[bool, bool, type], Races] = defaultdict(Races)
+        self._waterfalls: dict[Hashable, Waterfall] = {}
+        self._waterfalls_for: tuple[Candidates | None, Progress | None] = None, None
         # The slots' ranks are remembered for as long as what they were made from stands.
         self._ranks: tuple[SlotRanks, tuple[Model, Evidence, int]] | None = None
 
@@ -102,12 +106,16 @@ class Chooser:
         lines: dict[Hashable, Line] = {}
         places, workings = 0, None
         for key, requests in _copies(queries).items():
-            entry = self._entry(terms, queries[requests[0]], waterfalls.get(key[0]))
-            waterfalls[key[0]], places = entry.waterfall, max(places, entry.waterfall.places)
+            query = queries[requests[0]]
+            known = (
+                self._standing(terms) if _names_no_ads(query) and not terms.barred else waterfalls
+            )
+            entry = self._entry(terms, query, known.get(key[0]))
+            known[key[0]], places = entry.waterfall, max(places, entry.waterfall.places)
             add_lines(lines, entry, requests, model)
             for request in requests:
                 entries[request] = entry
-            if entry.query.explain:
+            if query.explain:
                 workings = workings or Workings(
                     self._spare_rng, self._slate_rules(terms), model.unit
                 )
@@ -130,6 +138,16 @@ class Chooser:
             return Choice(entries, ranking, None, workings)
         rows, overrides = arrange(self._rng, entries, ranking, self._slate_rules(terms))
         return Choice(entries, rows, overrides, workings)
+
+    def _standing(self, terms: _Terms) -> dict[Hashable, Waterfall]:
+        """The waterfalls of queries that name no ads last until an ad or the pacing changes."""
+        (everyone, progress), now = self._waterfalls_for, terms.catalogue.everyone
+        is_full = len(self._waterfalls) > min(
+            _STANDING_WATERFALLS, _STANDING_ADS / (len(now.rows) + 1)
+        )
+        if everyone is not now or progress is not terms.progress or is_full:
+            self._waterfalls, self._waterfalls_for = {}, (now, terms.progress)
+        return self._waterfalls
 
     def _entry(self, terms: _Terms, query: Query, waterfall: Waterfall | None) -> Entry:
         """Takes the waterfall of an earlier query that asked for the same ads, if there is one."""
@@ -187,10 +205,14 @@ def check_slots(model: Model, query: Query) -> None:
         raise Invalid("a count above 1 needs reward_model bernoulli")
 
 
+def _names_no_ads(query: Query) -> bool:
+    return query.ads is None and query.bids is None and not query.exclude
+
+
 def _copies(queries: Sequence[Query]) -> dict[tuple[Hashable, ...], list[int]]:
     """The indexes of the queries that are plainly the same, so that each is read once."""
     if queries[0] is queries[-1] and queries.count(queries[0]) == len(queries):
-        return {(None,): [*range(len(queries))]}
+        return {(eligibility.terms_of(queries[0]),): [*range(len(queries))]}
     copies: dict[tuple[Hashable, ...], list[int]] = {}
     for request, query in enumerate(queries):
         key = eligibility.terms_of(query), id(query.context), query.zone, query.explain
