@@ -14,6 +14,7 @@ from adpick.engine.backlog import Backlog
 from adpick.engine.cohort import Cohort
 from adpick.engine.lane import Lane
 from adpick.engine.placement import DEFAULT, Placement
+from adpick.engine.reviewer import PATIENCE_SECONDS, SEEDED_PATIENCE_SECONDS
 from adpick.errors import AdpickError, Unavailable
 from adpick.settings import Settings
 from adpick.store import Store
@@ -33,11 +34,12 @@ _LOOKS_AT_ONCE = 2_000
 
 
 class Engine:
-    def __init__(self, store: Store, rng: np.random.Generator) -> None:
+    def __init__(self, store: Store, rng: np.random.Generator, *, is_seeded: bool = False) -> None:
         self.store = store
         self.tasks = Tasks()
         self.lanes: dict[str, Lane] = {}
         self._rng = rng
+        self._patience = SEEDED_PATIENCE_SECONDS if is_seeded else PATIENCE_SECONDS
         self._backlog = Backlog(self.tasks)
         self._cohort = Cohort()
 
@@ -47,7 +49,8 @@ class Engine:
         """Starts even while Redis is away, so that a worker can be replaced in an outage."""
         store = Store(settings.redis_url, settings.redis_deadline_ms / 1000)
         await store.open()
-        engine = cls(store, await _generator(store, settings.seed))
+        rng = await _generator(store, settings.seed)
+        engine = cls(store, rng, is_seeded=settings.seed is not None)
         await engine._open_store()
         engine.tasks.start(engine._keep_up())
         try:
@@ -62,7 +65,9 @@ class Engine:
         lane = self.lanes.get(name)
         if lane is None:
             placement = Placement(name, self.store)
-            lane = Lane(placement, self._rng, self._backlog, self._cohort, self.tasks)
+            lane = Lane(
+                placement, self._rng, self._backlog, self._cohort, self.tasks, self._patience
+            )
             self.lanes[name] = lane
         lane.used_at = time.monotonic()
         return lane

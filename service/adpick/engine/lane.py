@@ -24,10 +24,11 @@ class Lane:
         backlog: Backlog,
         cohort: Cohort,
         tasks: Tasks,
+        patience: float,
     ) -> None:
         held_counts = HeldCounts()
         self.placement = placement
-        self.reviewer = Reviewer(placement, tasks)
+        self.reviewer = Reviewer(placement, tasks, patience)
         self.held = HeldSelections(placement, held_counts, backlog)
         self.selector = Selector(
             placement, Chooser(rng), self.reviewer, self.held, held_counts, cohort, tasks

@@ -24,9 +24,10 @@ from adpick.tasks import Tasks
 
 log = logging.getLogger("adpick")
 
-# Requests wait for work that takes less than this. Learning then keeps pace with any flood,
-# and a seeded run repeats. Slower work goes on beside them, and rests between its turns.
-_PATIENCE_SECONDS = 0.25
+# Requests wait for work that takes less than this, so that learning keeps pace with any flood.
+# Slower work goes on beside them, and rests between its turns. A seeded run repeats only while
+# they wait, so there they wait longer than a page could.
+PATIENCE_SECONDS, SEEDED_PATIENCE_SECONDS = 0.05, 0.25
 _REST_PER_SECOND_OF_WORK = 3
 # Statistics wait longer, and even for slow work, since no page waits for them.
 _STATISTICS_PATIENCE_SECONDS = 1.0
@@ -46,7 +47,8 @@ _model_settings = attrgetter(*{each.name for each in fields(PlacementSettings)} 
 
 
 class Reviewer:
-    def __init__(self, placement: Placement, tasks: Tasks) -> None:
+    def __init__(self, placement: Placement, tasks: Tasks, patience: float) -> None:
+        self._patience = patience
         self._placement = placement
         self._tasks = tasks
         self._name = secrets.token_hex(8)
@@ -119,8 +121,8 @@ class Reviewer:
 
     def _start(self, mirror: Mirror) -> asyncio.Task[None]:
         now = time.monotonic()
-        is_quick = self._last_took < _PATIENCE_SECONDS and now >= self._rest_until
-        self._wait_until = now + is_quick * _PATIENCE_SECONDS
+        is_quick = self._last_took < self._patience and now >= self._rest_until
+        self._wait_until = now + is_quick * self._patience
         self._work = self._tasks.start(self._catch_up(mirror))
         return self._work
 
@@ -140,7 +142,7 @@ class Reviewer:
         finally:
             self._work = None
         self._retry_seconds, self._last_took = _FIRST_RETRY_SECONDS, time.monotonic() - began
-        if self._last_took >= _PATIENCE_SECONDS:
+        if self._last_took >= self._patience:
             self._rest_until = time.monotonic() + _REST_PER_SECOND_OF_WORK * self._last_took
         if has_backlog:
             self._start(self._placement.mirror or mirror)
