@@ -4,28 +4,29 @@ import asyncio
 import gc
 import random
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import click
 import httpx
 from redis import Redis
 
 from adpick.clock import date_of
+from benchmarks.calls import day_record, download, drop_days
 from benchmarks.pauses import beside_a_worker, watch
-from harness.servers import RedisServer, wait_for
+from harness.servers import RedisServer
 from harness.stored_days import plant_day, today
 
 _ZONES, _CAMPAIGNS = 40, 30
 
 
 def _plant(http: httpx.Client, redis: Redis, name: str, ads: int, days: int) -> list[str]:
-    """Every ad has selections, clicks and revenue on every day, which is the most it can take."""
+    """Every ad has selections, clicks and revenue on every day."""
     rng, ids = random.Random(0), [f"creative-{number:011}" for number in range(ads)]
     for first in range(0, ads, 10_000):
         body = {"ads": ids[first : first + 10_000]}
         http.put(f"/placements/{name}", json=body).raise_for_status()
     for age in range(days):
-        plant_day(redis, name, today() - age, {ad: _record(rng) for ad in ids})
+        plant_day(redis, name, today() - age, {ad: day_record(rng) for ad in ids})
     return ids
 
 
@@ -40,13 +41,7 @@ def _plant_site(http: httpx.Client, redis: Redis, days: int) -> None:
     zones = range(1, _ZONES + 1)
     fields = [f"{ad}\t{zone}\t{1 + at % _CAMPAIGNS}" for at, ad in enumerate(ids) for zone in zones]
     for age in range(days):
-        plant_day(redis, "site", today() - age, {it: _record(rng) for it in fields}, split=True)
-
-
-def _record(rng: random.Random) -> str:
-    clicks = rng.randint(1, 99)
-    revenue, rounding = clicks * rng.random(), rng.uniform(-1e-15, 1e-15)
-    return f"[{100 * clicks},{clicks},{clicks},{revenue:.17g},{rounding:.17g}]"
+        plant_day(redis, "site", today() - age, {it: day_record(rng) for it in fields}, split=True)
 
 
 def _used(redis: Redis) -> int:
@@ -54,18 +49,12 @@ def _used(redis: Redis) -> int:
     return sum(cast(int, redis.memory_usage(key, samples=0)) for key in keys)
 
 
-def _read(http: httpx.Client, name: str, **params: Any) -> None:
-    with http.stream("GET", f"/placements/{name}/report", params=params) as reply:
-        for _ in reply.raise_for_status().iter_raw():
-            pass
-
-
 async def _measure_site(http: httpx.Client, server: RedisServer) -> None:
     with server.client() as redis:
         await asyncio.to_thread(_plant_site, http, redis, 90)
         used, rows = await asyncio.to_thread(_used, redis), _ZONES * 300 * 90
         click.echo(f"40 zones × 300 ads × 90 days: {used / 1e6:.0f} MB, {used / rows:.0f} B a row")
-        read = partial(_read, http, "site", format="csv")
+        read = partial(download, http, "/placements/site/report", format="csv")
         gc.collect()
         click.echo(f"\n{'':44}{'in all':>10}{'event loop':>15}{'Redis':>15}")
         week = {"from": date_of(today() - 6)}
@@ -75,19 +64,14 @@ async def _measure_site(http: httpx.Client, server: RedisServer) -> None:
 
 
 async def _measure(http: httpx.Client, redis: Redis, name: str, rows: int) -> None:
-    read = partial(_read, http, name)
-
-    def trim() -> None:
-        http.put(f"/placements/{name}", json={"report_days": 0}).raise_for_status()
-        wait_for(lambda: not redis.exists(f"adpick:{{{name}}}:days"), "the days to be dropped")
-
+    read = partial(download, http, f"/placements/{name}/report")
     gc.collect()
     click.echo(f"\n{f'{rows:,} rows':44}{'in all':>10}{'event loop':>15}{'Redis':>15}")
     await watch(redis, "a page of 1,000", partial(read, offset=rows // 2))
     await watch(redis, "the next page", partial(read, offset=rows // 2 + 1_000))
     await watch(redis, "a page of 100,000", partial(read, limit=100_000))
     await watch(redis, "the CSV", partial(read, format="csv"))
-    await watch(redis, "dropping every day", trim)
+    await watch(redis, "dropping every day", partial(drop_days, http, redis, name))
 
 
 async def _run(http: httpx.Client, server: RedisServer, long_days: int) -> None:

@@ -2,50 +2,43 @@
 
 import asyncio
 import random
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
-from typing import Any
+from pathlib import Path
 
 import click
 import httpx
+import psutil
+from redis import Redis
 
+from benchmarks import large_site
+from benchmarks.calls import Step, call, download, play
+from benchmarks.large_site import ATTRIBUTES
 from benchmarks.pauses import beside_a_worker, watch
-from harness.servers import RedisServer
+from harness.servers import RedisServer, Service
 
 _PLACEMENTS = 10_000
 _ADS = 100_000
-_ATTRIBUTES = [f"attribute{number}" for number in range(12)]
 
 
-def _call(http: httpx.Client, method: str, path: str, body: object = None) -> Any:
-    return http.request(method, path, json=body).raise_for_status()
-
-
-def _play(http: httpx.Client, selections: Iterable[dict[str, Any]], per_batch: int = 1_000) -> None:
-    """Selects in batches, and clicks one selection in fifty."""
-    bodies = list(selections)
-    for first in range(0, len(bodies), per_batch):
-        batch = {"selections": bodies[first : first + per_batch]}
-        results = _call(http, "POST", "/select/batch", batch).json()["results"]
-        clicks = [{"decision_id": each["decision_id"], "reward": 1} for each in results[::50]]
-        _call(http, "POST", "/reward/batch", {"rewards": clicks})
-
-
-def _many_placements(http: httpx.Client) -> Iterator[tuple[str, Callable[[], object]]]:
+def _many_placements(http: httpx.Client, _: Redis) -> Iterator[Step]:
     names = [f"small-{number}" for number in range(_PLACEMENTS)]
     for name in names:
-        _call(http, "PUT", f"/placements/{name}", {"ads": ["a", "b"]})
+        call(http, "PUT", f"/placements/{name}", {"ads": ["a", "b"]})
     yield (
         "10,000 placements: a selection in each",
-        partial(_play, http, ({"placement": n} for n in names)),
+        partial(play, http, ({"placement": n} for n in names)),
     )
-    yield "  GET /placements", partial(_call, http, "GET", "/placements")
+    yield "  GET /placements", partial(download, http, "/placements")
     yield "  upkeep", partial(time.sleep, 20)
 
 
-def _many_ads(http: httpx.Client) -> Iterator[tuple[str, Callable[[], object]]]:
-    path = "/placements/large"
+def _many_ads(http: httpx.Client, _: Redis, attributes: int = 0) -> Iterator[Step]:
+    path, names = "/placements/large", ATTRIBUTES[:attributes]
+    settings = {"policy": "adaptive", "holdout": 0.05, "context": names}
 
     def put_ads() -> None:
         for first in range(0, _ADS, 12_500):
@@ -53,52 +46,60 @@ def _many_ads(http: httpx.Client) -> Iterator[tuple[str, Callable[[], object]]]:
                 {"id": f"ad-{n}", "bid": 0.5, "ends_at": f"2099-01-{n % 28 + 1:02}"}
                 for n in range(first, first + 12_500)
             ]
-            _call(http, "PUT", path, {"ads": ads, "policy": "adaptive", "holdout": 0.05})
+            call(http, "PUT", path, {"ads": ads} | settings)
 
     rng = random.Random(0)
     requests = (
         {"placement": "large", "ads": [f"ad-{rng.randrange(_ADS)}" for _ in range(20)]}
+        | {"context": {name: rng.randrange(10) for name in names}}
         for _ in range(60_000)
     )
-    yield "100,000 ads: PUT", put_ads
-    yield "  selections and reviews", partial(_play, http, requests)
-    yield "  selections among all", partial(_play, http, [{"placement": "large"}] * 200, 10)
-    for part in ("?limit=100000", "/overview", "/lift"):
-        yield f"  GET {part}", partial(_call, http, "GET", path + part)
-    yield "  a change of settings", partial(_call, http, "PUT", path, {"holdout": 0.1})
-    yield "  a change of time zone", partial(_call, http, "PUT", path, {"timezone": "Asia/Tokyo"})
+    yield f"100,000 ads, {attributes} attributes: PUT", put_ads
+    yield "  selections and reviews", partial(play, http, requests)
+    yield "  selections among all", partial(play, http, [{"placement": "large"}] * 200, 10)
+    for part in ("?limit=100000", "/overview", "/context", "/lift"):
+        yield f"  GET {part}", partial(download, http, path + part)
+    yield "  a change of settings", partial(call, http, "PUT", path, {"holdout": 0.1})
+    yield "  a change of time zone", partial(call, http, "PUT", path, {"timezone": "Asia/Tokyo"})
     page = {"placement": "large", "count": 20}
-    yield "  the first page of 20 slots", partial(_call, http, "POST", "/select", page)
-    yield "  20 slots explained", partial(_call, http, "POST", "/select", page | {"explain": True})
-    yield "  a reset", partial(_call, http, "POST", f"{path}/reset")
+    yield "  the first page of 20 slots", partial(call, http, "POST", "/select", page)
+    yield "  20 slots explained", partial(call, http, "POST", "/select", page | {"explain": True})
+    yield "  a reset", partial(call, http, "POST", f"{path}/reset")
+    yield "  DELETE", partial(call, http, "DELETE", path)
 
 
-def _many_values(http: httpx.Client) -> Iterator[tuple[str, Callable[[], object]]]:
+def _many_values(http: httpx.Client, _: Redis) -> Iterator[Step]:
     path, rng = "/placements/varied", random.Random(0)
-    _call(http, "PUT", path, {"ads": list(range(300)), "context": _ATTRIBUTES})
+    call(http, "PUT", path, {"ads": list(range(300)), "context": ATTRIBUTES})
     requests = (
-        {"placement": "varied", "context": {name: rng.randrange(1_000) for name in _ATTRIBUTES}}
+        {"placement": "varied", "context": {name: rng.randrange(1_000) for name in ATTRIBUTES}}
         for _ in range(60_000)
     )
-    yield "12 × 1,000 values: selections and reviews", partial(_play, http, requests)
+    yield "12 × 1,000 values: selections and reviews", partial(play, http, requests)
     for part in ("/context", "/overview"):
-        yield f"  GET {part}", partial(_call, http, "GET", path + part)
+        yield f"  GET {part}", partial(download, http, path + part)
 
 
-_PARTS = {"ads": _many_ads, "values": _many_values, "placements": _many_placements}
+_PARTS: dict[str, Callable[[httpx.Client, Redis], Iterator[Step]]] = {
+    "site": large_site.steps,
+    "ads": _many_ads,
+    "context": partial(_many_ads, attributes=4),
+    "values": _many_values,
+    "placements": _many_placements,
+}
 
 
 async def _run(http: httpx.Client, server: RedisServer, names: Iterable[str]) -> None:
     click.echo(f"{'':44}{'in all':>10}{'event loop':>15}{'Redis':>15}")
     with server.client() as redis:
         for name in names:
-            steps = _PARTS[name](http)
+            steps = _PARTS[name](http, redis)
             while step := await asyncio.to_thread(next, steps, None):
                 await watch(redis, *step)
     if "placements" in names:
         server.kill()
         held = [{"placement": f"small-{number}"} for number in range(_PLACEMENTS)]
-        await asyncio.to_thread(_play, http, held)
+        await asyncio.to_thread(play, http, held)
         before = time.thread_time()
         await asyncio.sleep(15)
         share = (time.thread_time() - before) / 15
@@ -106,10 +107,38 @@ async def _run(http: httpx.Client, server: RedisServer, names: Iterable[str]) ->
         server.start()
 
 
+def _weigh(name: str) -> None:
+    """In a process of its own, so that none of the memory is the caller's."""
+    with (
+        tempfile.TemporaryDirectory(prefix="adpick-scale-") as folder,
+        RedisServer(Path(folder), "--appendonly", "no") as server,
+        Service(Path(folder), "--redis-url", server.url, "--redis-deadline-ms", "10000") as service,
+        httpx.Client(base_url=service.url, timeout=600, trust_env=False) as http,
+        server.client() as redis,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        worker = psutil.Process(service.pid)
+        click.echo(f"{'':44}{'CPU':>10}{'at most':>15}{'after':>15}")
+        for what, work in _PARTS[name](http, redis):
+            before, working, most = sum(worker.cpu_times()), thread.submit(work), 0
+            while wait([working], timeout=0.005).not_done:
+                most = max(most, worker.memory_info().rss)
+            working.result()
+            seconds, after = sum(worker.cpu_times()) - before, worker.memory_info().rss
+            sizes = "".join(f"{size / 1e6:12.0f} MB" for size in (max(most, after), after))
+            click.echo(f"{what:44}{seconds:8.2f} s{sizes}")
+
+
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(_PARTS)))
-def main(names: tuple[str, ...]) -> None:
-    beside_a_worker(partial(_run, names=[name for name in _PARTS if name in names or not names]))
+@click.option("--memory", is_flag=True, help="Give the worker's CPU time and memory instead.")
+def main(names: tuple[str, ...], memory: bool) -> None:
+    chosen = [name for name in _PARTS if name in names or not names]
+    if memory:
+        for name in chosen:
+            _weigh(name)
+    else:
+        beside_a_worker(partial(_run, names=chosen))
 
 
 if __name__ == "__main__":
