@@ -58,6 +58,46 @@ def test_a_later_page_of_a_long_day_reads_only_its_own_rows(home, redis, zone):
     assert calls(redis, "hscan") - before < 10
 
 
+def plant_zones(home, redis, day, ads, record="[1]"):
+    plant_day(redis, home.name, day, dict.fromkeys(ads, record))
+    rows = (f"{ad}\t{number}\t0" for ad in ads for number in (1, 2))
+    plant_day(redis, home.name, day, dict.fromkeys(rows, record), split=True)
+
+
+@pytest.mark.parametrize("by", ["date,zone,ad", "ad,zone"])
+def test_a_split_reports_pages_join_up_as_its_days_grow(home, redis, zone, by):
+    home.put(zones=["top", "side"])
+    for more in ("é", "z"):
+        for age, count in ((5, 700), (1, 1), (0, 300)):
+            plant_zones(home, redis, today(zone) - age, [f"{more}{n}" for n in range(count)])
+        last = report(home, by=by, offset=10**30)
+        whole = report(home, by=by, limit=100_000)["rows"]
+        assert last == {"matching": len(whole), "rows": []}
+        pages = [report(home, by=by, offset=at, limit=701) for at in range(0, len(whole), 701)]
+        assert [row for page in pages for row in page["rows"]] == whole
+        names = [tuple(row[part] for part in by.split(",")) for row in whole]
+        assert names == sorted(set(names))
+    assert sum(row["selections"] for row in whole) == 4 * 1_001
+
+
+def test_a_later_page_of_a_split_report_reads_only_its_own_days(home, redis, zone):
+    home.put(zones=["top", "side"])
+    for age in range(30):
+        plant_zones(home, redis, today(zone) - age, ["a", "b"])
+    report(home, by="date,zone", limit=1)
+    before = calls(redis, "hscan")
+    page = report(home, by="date,zone", offset=59)
+    assert (page["matching"], [row["zone"] for row in page["rows"]]) == (60, ["top"])
+    assert calls(redis, "hscan") - before < 10
+
+
+def test_a_row_of_many_records_adds_up_exactly(home, redis, zone):
+    home.put(zones=["top", "side"])
+    plant_zones(home, redis, today(zone), range(3_000), "[3,1,1,0.1]")
+    row = report(home, by="zone")["rows"][0]
+    assert (row["selections"], row["successes"], row["revenue"]) == (9_000, 3_000, 300)
+
+
 def test_a_long_day_shows_a_row_that_took_the_place_of_another(home, redis, zone):
     plant_day(redis, home.name, today(zone), {f"c{n}": "[1]" for n in range(1_500)})
     decision = home.decide("a")

@@ -3,9 +3,9 @@
 import asyncio
 import heapq
 import sys
-from collections.abc import AsyncIterator, Hashable
-from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from collections.abc import AsyncIterator, Hashable, Iterable
+from itertools import groupby, islice
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from adpick.clock import date_of
 from adpick.reporting.days import latest
@@ -19,15 +19,23 @@ _SORTED_DAYS_KEPT = 4
 ReportRow: TypeAlias = dict[str, Any]
 Split: TypeAlias = Literal["date", "ad", "zone", "campaign"]
 BY_DATE_AND_AD: tuple[Split, ...] = ("date", "ad")
-_Name = TypeVar("_Name", str, bytes)
 
 
 class Contents(NamedTuple):
-    """The days of one report, each with its number of rows."""
+    """The days of one report, each with the key of its stored rows and their number."""
 
     calendar: Calendar
+    keys: dict[int, bytes]
     lengths: dict[int, int]
     removed_rows: int
+
+    def identity(self, days: Iterable[int]) -> Hashable:
+        """While no row is removed, a day that has the same length has the same rows' names.
+
+        Dropping the day itself takes a change of the settings, and so of the revision.
+        """
+        stored = ((self.keys[day], self.lengths[day]) for day in days)
+        return self.calendar.head.revision, self.removed_rows, *stored
 
 
 class Daily:
@@ -37,13 +45,15 @@ class Daily:
         self._sorted: dict[Hashable, tuple[bytes, ...]] = {}
         self._sorting = asyncio.Lock()
 
-    async def contents(self, place: PlacementKeys, wanted: range) -> Contents:
+    async def contents(self, place: PlacementKeys, wanted: range, by: Iterable[Split]) -> Contents:
         calendar = await self._reports.calendar(place)
         settings = calendar.head.settings
         kept = latest(settings.report_days, calendar.now_ms, settings.timezone)
         days = [day for day in calendar.days if day in wanted and day in kept]
-        lengths, removed_rows = await self._reports.count_rows(place, days)
-        return Contents(calendar, dict(zip(days, lengths, strict=True)), removed_rows)
+        is_split = not set(by) <= set(BY_DATE_AND_AD)
+        keys = {day: place.reports(day)[is_split and day in calendar.split_days] for day in days}
+        lengths, removed_rows = await self._reports.count_rows(place, list(keys.values()))
+        return Contents(calendar, keys, dict(zip(days, lengths, strict=True)), removed_rows)
 
     async def rows(
         self, contents: Contents, offset: int = 0, limit: int = sys.maxsize
@@ -61,11 +71,8 @@ class Daily:
             offset = max(offset - length, 0)
 
     async def _ads(self, contents: Contents, day: int) -> tuple[bytes, ...]:
-        calendar, lengths, removed_rows = contents
-        # While no row is removed, a day that has the same length has the same ads. Dropping the
-        # day itself takes a change of the settings, and so of the revision.
-        key = calendar.place.name, calendar.head.revision, removed_rows, day, lengths[day]
-        if lengths[day] <= PAGE:
+        calendar, key = contents.calendar, contents.identity([day])
+        if contents.lengths[day] <= PAGE:
             return await self._sort(calendar, day)
         async with self._sorting:
             ads = self._sorted.pop(key, None) or await self._sort(calendar, day)
@@ -75,20 +82,17 @@ class Daily:
             return ads
 
     async def _sort(self, calendar: Calendar, day: int) -> tuple[bytes, ...]:
-        return await sorted_in_steps(
-            [page async for page in self._reports.ads_of_day(calendar, day)]
-        )
+        pages = [page async for page in self._reports.ads_of_day(calendar, day)]
+        # The garbage collector stops looking into a tuple of text, but not into a list.
+        return tuple([ad async for some in in_order(pages) for ad in some])
 
 
-async def sorted_in_steps(pages: list[list[_Name]]) -> tuple[_Name, ...]:
-    """Each name once. One sort of 100,000 would hold up selections, even on a thread."""
+async def in_order(pages: list[list[bytes]]) -> AsyncIterator[list[bytes]]:
+    """Each name once, a few at a time. One sort of 100,000 would hold up selections."""
     for page in pages:
         page.sort()
         await asyncio.sleep(0)
-    merged = heapq.merge(*pages)
-    distinct: dict[_Name, None] = {}
-    while some := dict.fromkeys(islice(merged, PAGE)):
-        distinct |= some
+    distinct = (name for name, _ in groupby(heapq.merge(*pages)))
+    while some := list(islice(distinct, PAGE)):
+        yield some
         await asyncio.sleep(0)
-    # The garbage collector stops looking into a tuple of text, but not into a list.
-    return tuple(distinct)

@@ -19,6 +19,9 @@ from adpick.store.transport.link import Link
 
 _DAYS_DROPPED_AT_ONCE = 10
 
+# A record of `Sums`, its ad's id, and the numbers of its zone and campaign or 0, all as stored.
+Row = tuple[bytes, ...]
+
 
 class Stratum(NamedTuple):
     """The selections of one group in one slot, while one share of requests was held out."""
@@ -26,20 +29,6 @@ class Stratum(NamedTuple):
     group: str
     holdout: float
     slot: int
-
-
-class Row(NamedTuple):
-    """The zone and the campaign are numbers, and 0 for none."""
-
-    ad: str
-    zone: int
-    campaign: int
-    sums: Sums
-
-    @classmethod
-    def parse(cls, field: bytes, record: bytes) -> "Row":
-        ad, zone, campaign, *_ = *field.decode().split("\t"), 0, 0
-        return cls(ad, int(zone), int(campaign), Sums.parse(record))
 
 
 class Calendar(NamedTuple):
@@ -79,11 +68,12 @@ class Reports:
         split_days = {day for day, times in times_listed.items() if times > 1}
         return Calendar(place, Head.parse(head), now_ms, list(times_listed), split_days)
 
-    async def count_rows(self, place: PlacementKeys, days: Sequence[int]) -> tuple[list[int], int]:
+    async def count_rows(
+        self, place: PlacementKeys, keys: Sequence[bytes]
+    ) -> tuple[list[int], int]:
         """The number of rows on each day, and how many rows the placement has ever removed."""
-        keys = list(map(place.day, days))
         counts, removed = await self._page(
-            lua.COUNT_ROWS, place, len(place.all), len(days), keys=keys
+            lua.COUNT_ROWS, place, len(place.all), len(keys), keys=keys
         )
         return counts, int(removed)
 
@@ -92,23 +82,24 @@ class Reports:
         async for page in self._scan(calendar, calendar.place.day(day)):
             yield page[::2]
 
-    async def rows_of_day(
-        self, calendar: Calendar, day: int, *, split: bool
-    ) -> AsyncIterator[list[Row]]:
+    async def rows_of_day(self, calendar: Calendar, key: bytes) -> AsyncIterator[list[Row]]:
         """Pages of all its rows, in no order."""
-        key = calendar.place.reports(day)[split and day in calendar.split_days]
-        seen: set[bytes] = set()
+        # A large dictionary is freed several times as quickly as a set.
+        seen: dict[bytes, None] = {}
         async for page in self._scan(calendar, key):
-            pairs = zip(page[::2], page[1::2], strict=True)
-            yield [Row.parse(field, record) for field, record in pairs if field not in seen]
-            seen.update(page[::2])
+            yield [
+                (record, *field.split(b"\t"), b"0", b"0")[:4]
+                for field, record in zip(page[::2], page[1::2], strict=True)
+                if field not in seen
+            ]
+            seen |= dict.fromkeys(page[::2])
 
-    async def campaign_ids(self, place: PlacementKeys, numbers: Sequence[int]) -> list[str]:
+    async def campaign_ids(self, place: PlacementKeys, numbers: Sequence[bytes]) -> list[bytes]:
         """Also those of deleted campaigns."""
-        ids = await self._link.command("HMGET", place.part(b"campaign_ids"), *numbers)
+        ids: list[bytes] = await self._link.command("HMGET", place.part(b"campaign_ids"), *numbers)
         if None in ids:
             raise Unavailable("the placement was deleted while it was being read")
-        return [each.decode() for each in ids]
+        return ids
 
     async def sums_of_day(
         self, calendar: Calendar, day: int, ads: Sequence[bytes]

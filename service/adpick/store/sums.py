@@ -1,7 +1,9 @@
 """What the reports and the lift add up. Their records and the report's columns follow from this."""
 
-from operator import add
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -32,13 +34,19 @@ class Sums(NamedTuple):
     def parse(cls, record: bytes) -> "Sums":
         return cls(*orjson.loads(record))
 
-    def plus(self, other: "Sums") -> "Sums":
-        """What rounding leaves out of a total goes to its remainder (Knuth's two-sum)."""
-        total = list(map(add, self, other))
+    @classmethod
+    def total(cls, many: Iterable[Sequence[Any]]) -> "Sums":
+        """What rounding leaves out of a total goes to its remainder."""
+        columns = list(zip_longest(cls(), *many, fillvalue=0))
+        total: list[Any] = list(map(sum, columns))
         for at, remainder_at in REMAINDERS.items():
-            taken = total[at] - self[at]
-            total[remainder_at] += (self[at] - (total[at] - taken)) + (other[at] - taken)
-        return Sums._make(total)
+            if any(amounts := columns[at] + columns[remainder_at]):
+                total[at] = math.fsum(amounts)
+                total[remainder_at] = math.fsum((*amounts, -total[at]))
+        return cls._make(total)
+
+    def plus(self, other: "Sums") -> "Sums":
+        return self.total((self, other))
 
     def figures(self) -> dict[str, float]:
         """The measures as users see them."""

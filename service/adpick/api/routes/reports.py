@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from datetime import date
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import orjson
@@ -23,7 +24,7 @@ from adpick.reporting import spreadsheet
 from adpick.reporting.daily import BY_DATE_AND_AD, Daily, ReportRow, Split
 from adpick.reporting.days import between
 from adpick.reporting.lift import measure_lift
-from adpick.reporting.splits import split_rows
+from adpick.reporting.splits import SplitReport
 
 log = logging.getLogger("adpick")
 router = APIRouter(prefix="/placements", tags=["Reports"], dependencies=[KEY])
@@ -86,21 +87,16 @@ async def _csv(by: list[Split], pages: AsyncIterator[list[ReportRow]]) -> AsyncI
         yield spreadsheet.as_csv(rows)
 
 
-async def _json(
-    pages: AsyncIterator[list[ReportRow]], wanted: range, matching: int | None = None
-) -> Response:
-    """Reads it all first, so that a failure is a 503. It counts the rows, unless they are given.
+async def _json(pages: AsyncIterator[list[ReportRow]], matching: Callable[[], int]) -> Response:
+    """Reads it all first, so that a failure is a 503.
 
     It is encoded and sent in parts, since 100,000 rows at once would hold up selections.
     """
     parts: list[bytes] = []
-    seen = 0
     async for rows in pages:
-        if kept := rows[max(wanted.start - seen, 0) : max(wanted.stop - seen, 0)]:
-            parts.append(b"," * bool(parts) + orjson.dumps(kept)[1:-1])
-        seen += len(rows)
-        await asyncio.sleep(0)
-    parts = [b'{"matching":%d,"rows":[' % (seen if matching is None else matching), *parts, b"]}"]
+        if rows:
+            parts.append(b"," * bool(parts) + orjson.dumps(rows)[1:-1])
+    parts = [b'{"matching":%d,"rows":[' % matching(), *parts, b"]}"]
 
     async def in_turn() -> AsyncIterator[bytes]:
         for part in parts:
@@ -124,20 +120,17 @@ async def get_report(
     placement = lane.placement
     # Refreshing also brings back `default` after a delete.
     await placement.refresh()
-    contents = await daily.contents(placement.keys, between(query.start, query.end))
+    contents = await daily.contents(placement.keys, between(query.start, query.end), query.by)
+    split = SplitReport(placement.store.reports, contents, query.by, request.state.row_counts)
     is_as_stored = tuple(query.by) == BY_DATE_AND_AD
-    rows = (
-        daily.rows(contents)
-        if is_as_stored
-        else split_rows(placement.store.reports, contents, query.by)
-    )
+    rows = partial(daily.rows, contents) if is_as_stored else split.rows
     if query.format == "csv":
         disposition = f'attachment; filename="{placement.name}-report.csv"'
-        return _CsvFile(_csv(query.by, rows), headers={"Content-Disposition": disposition})
+        return _CsvFile(_csv(query.by, rows()), headers={"Content-Disposition": disposition})
+    page = rows(query.offset, query.limit)
     if is_as_stored:
-        page = daily.rows(contents, query.offset, query.limit)
-        return await _json(page, range(query.limit), sum(contents.lengths.values()))
-    return await _json(rows, range(query.offset, query.offset + query.limit))
+        return await _json(page, lambda: sum(contents.lengths.values()))
+    return await _json(page, lambda: split.matching)
 
 
 @router.get("/{name}/lift", response_model=LiftReply, responses=problems(404))
