@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from keyword import iskeyword
 
 import click
 
@@ -9,17 +10,17 @@ import click
 # the cores of other workers and of Redis.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-# Each command's module, which holds it under the same name.
-_MODULES = {
-    "serve": "serve",
-    "ready": "ready",
-    "import": "import_",
-    "export": "export",
-    "report": "report",
-    "log": "log",
-    "replay": "replay",
-    "demo": "demo",
-    "simulate": "simulate",
+# Each is in a module of its own name, and under that name there.
+_COMMANDS = {
+    "serve": "Run the ad-selection service.",
+    "ready": "Check that the service is ready.",
+    "import": "Load ads and their history from a report or an export.",
+    "export": "Print placements as JSON that `adpick import` reads.",
+    "report": "Print selections and earnings as CSV.",
+    "log": "Write a placement's decision log to files.",
+    "replay": "Replay recorded clicks and draw what was selected.",
+    "demo": "Play generated traffic, and show what is learnt.",
+    "simulate": "Compare policies in a simulated world.",
 }
 
 
@@ -27,13 +28,18 @@ class _LazyCommands(click.Group):
     """Imports only the command that runs, so that a server never loads the plotting stack."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if (module := _MODULES.get(cmd_name)) is None:
+        if cmd_name not in _COMMANDS:
             return None
+        module = cmd_name + "_" * iskeyword(cmd_name)
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), module)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
 
 
 @click.group(cls=_LazyCommands)

@@ -51,14 +51,14 @@ class Names:
             [cells] = csv.reader([row.text])
             if len(cells) == row.width:
                 return cells[self.column.index]
-        parts = [row.cell(at) for at in self.indexes]
-        name = parts[0] if len(parts) == 1 else _joined(parts)
+        parts = list(map(row.cell, self.indexes)) if self.part_lines else []
+        name = _joined(parts) if parts else row.cell(self.column.index)
         if self._ad_parts and is_nameless(name) and self._is_an_ad(row):
             raise FileError(
                 f"the ad on line {row.line} has no {self.column.name!r}; {AD_ID_ADVICE}, or name "
                 f"another column with --ad-column; {listing(self._header)}"
             )
-        if self.part_lines and len(row.cells) > 1 and not is_label(name):
+        if parts and len(row.cells) > 1 and not is_label(name):
             for first_lines, part in zip(self.part_lines, parts, strict=True):
                 first_lines.setdefault(unicodedata.normalize("NFC", part), row.line)
         return name
@@ -101,6 +101,8 @@ class Splits:
         watched = {*worded, *self._identifying, table.date_index(header)}
         watched -= {*names.indexes, *(column.index for column in figures)}
         self._watched = [at for at in range(len(header.cells)) if at in watched]
+        # Those that have not differed yet, each after its place among them all.
+        self._alike = list(enumerate(self._watched))
         # Each name's first line, with its watched cells as one string to save memory.
         self._firsts: dict[str, tuple[int, str]] = {}
         # For each column, the first two lines that differ in it.
@@ -108,13 +110,17 @@ class Splits:
 
     def add(self, name: str, row: Row) -> None:
         # Past this many names, subtotals included, the file is refused anyway.
-        if not self._watched or len(self._firsts) > 2 * limits.ADS_PER_PLACEMENT:
+        if not self._alike or len(self._firsts) > 2 * limits.ADS_PER_PLACEMENT:
             return
-        cells = list(map(row.cell, self._watched))
-        line, first = self._firsts.setdefault(name, (row.line, "\0".join(cells)))
-        for at, cell, earlier in zip(self._watched, cells, first.split("\0"), strict=True):
-            if cell != earlier and at not in self._lines and not is_label(name):
+        if name not in self._firsts:
+            self._firsts[name] = row.line, "\0".join(map(row.cell, self._watched))
+            return
+        line, first = self._firsts[name]
+        earlier = first.split("\0")
+        for place, at in self._alike:
+            if row.cell(at) != earlier[place] and not is_label(name):
                 self._lines[at] = line, row.line
+                self._alike = [each for each in self._alike if each[1] != at]
 
     def headings(self) -> list[str]:
         return [self._header.cells[at] for at in sorted(self._lines)]
