@@ -26,7 +26,7 @@ def overview(
     keep: Sequence[int],
     zone: str | None,
 ) -> dict[str, Any]:
-    page, catalogue = statistics.describe(listing, zone), statistics.snapshot.catalogue
+    page, catalogue = statistics.page(listing), statistics.snapshot.catalogue
     positions = _leaders(statistics)
     leaders, axis = [ad | {"curve": None} for ad in statistics.rows(positions)], None
     prices = statistics.prices[positions].clip(max=limits.REVENUE_MAGNITUDE)
@@ -42,8 +42,8 @@ def overview(
         statistics.counts, statistics.snapshot.model.takes_amounts, positions[:0]
     ).total
     in_later_slots = catalogue.evidence.by_slot(statistics.snapshot.rows)[:, 1:, 0]
-    return page | {
-        "numbers": [catalogue.ad(catalogue.row_of[ad["id"]]).number for ad in page["ads"]],
+    return statistics.describe(page, zone) | {
+        "numbers": statistics.counts.number[page.positions].astype(int).tolist(),
         "kept": _with_numbers(statistics, keep),
         "requests": total.selections - int(in_later_slots.sum()),
         "ranks_by_bid": statistics.ranks_by_bid,

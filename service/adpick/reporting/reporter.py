@@ -12,7 +12,6 @@ from adpick.errors import Unavailable
 from adpick.reporting.snapshot import Snapshot
 
 _HELD_SECONDS = 0.3
-_ADS_PER_PART = 2_000
 
 
 class Reporter:
@@ -33,18 +32,9 @@ class Reporter:
             async with self._turn:
                 mirror = await lane.placement.refresh()
                 snapshot = Snapshot(mirror, await lane.reviewer.loaded(mirror))
-                return await asyncio.to_thread(lambda: _encoded(work(snapshot)))
+                return await asyncio.to_thread(lambda: orjson.dumps(work(snapshot)))
         finally:
             self._queued -= 1
-
-
-def _encoded(reply: dict[str, Any]) -> bytes:
-    """A list of ads goes in parts, since the event loop cannot run during one call to orjson."""
-    if ads := reply.get("ads"):
-        starts = range(0, len(ads), _ADS_PER_PART)
-        parts = (orjson.dumps(ads[start : start + _ADS_PER_PART])[1:-1] for start in starts)
-        reply["ads"] = orjson.Fragment(b"[%s]" % b",".join(parts))
-    return orjson.dumps(reply)
 
 
 async def _await_held(lane: Lane) -> None:

@@ -1,9 +1,11 @@
 """What a placement's counts say about each of its ads."""
 
+import io
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+import orjson
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.models import model_class
@@ -15,6 +17,8 @@ from adpick.reporting.search import exact_first, find_ads, natural_order
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.records import Summary
 from adpick.store.sums import tidy_value
+
+_ADS_PER_PART = 2_000
 
 Column: TypeAlias = Literal[
     "id",
@@ -39,6 +43,12 @@ class Listing(NamedTuple):
     sort: Column | None
     descending: bool
     search: str
+
+
+class Page(NamedTuple):
+    positions: Ints
+    # How many ads there are on all the pages.
+    matching: int
 
 
 def describe_placement(summary: Summary) -> dict[str, Any]:
@@ -99,17 +109,31 @@ class Statistics:
         if len(rivals):
             self.probability_best[rivals] = probability_best(self.belief.take(rivals), self.weights)
 
-    def describe(self, listing: Listing, zone_name: str | None = None) -> dict[str, Any]:
-        snapshot, matching = self.snapshot, self._matching(listing)
+    def page(self, listing: Listing) -> Page:
+        matching = self._matching(listing)
+        return Page(matching[listing.offset : listing.offset + listing.limit], len(matching))
+
+    def describe(self, page: Page, zone_name: str | None = None) -> dict[str, Any]:
+        snapshot = self.snapshot
         zone = snapshot.head.settings.zone_number(zone_name)
         factors = snapshot.model.slot_factors(snapshot.catalogue.evidence, zone)
         return describe_placement(snapshot.summary) | {
             "started": snapshot.head.started_ms // 1000,
             "slot_factors": factors.tolist(),
             "slot_factors_rough": rough_slots(snapshot.model, snapshot.catalogue.evidence, zone),
-            "matching": len(matching),
-            "ads": self.rows(matching[listing.offset : listing.offset + listing.limit]),
+            "matching": page.matching,
+            "ads": self._encoded(page.positions),
         }
+
+    def _encoded(self, positions: Ints) -> orjson.Fragment:
+        """In parts: rows take far more memory than their JSON, and orjson stops the event loop."""
+        text = io.BytesIO()
+        text.write(b"[")
+        for first in range(0, len(positions), _ADS_PER_PART):
+            rows = self.rows(positions[first : first + _ADS_PER_PART])
+            text.write(b"," * bool(first) + orjson.dumps(rows)[1:-1])
+        text.write(b"]")
+        return orjson.Fragment(text.getvalue())
 
     def rows(self, positions: Ints) -> list[dict[str, Any]]:
         catalogue, rows = self.snapshot.catalogue, self.snapshot.rows[positions]

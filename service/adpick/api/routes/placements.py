@@ -22,6 +22,7 @@ from adpick.api.schemas.updates import PlacementUpdate
 from adpick.engine import admin
 from adpick.engine.admin import Amendment
 from adpick.errors import NotFound
+from adpick.reporting.snapshot import Snapshot
 from adpick.reporting.statistics import Statistics, describe_ad, describe_placement
 
 router = APIRouter(prefix="/placements", tags=["Placements"], dependencies=[KEY])
@@ -74,10 +75,12 @@ async def get_placement(
     lane: NamedLane, reporter: WorkerReporter, query: Annotated[StatisticsQuery, Query()]
 ) -> Response:
     """The settings, and a page of ads with their counts and statistics."""
-    listing = query.listing()
-    return as_json(
-        await reporter.describe(lane, lambda now: Statistics(now).describe(listing, query.zone))
-    )
+
+    def describe(snapshot: Snapshot) -> dict[str, Any]:
+        statistics = Statistics(snapshot)
+        return statistics.describe(statistics.page(query.listing()), query.zone)
+
+    return as_json(await reporter.describe(lane, describe))
 
 
 @router.post("/{name}/reset", response_model=PlacementReply, responses=problems(404))

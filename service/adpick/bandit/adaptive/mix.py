@@ -4,11 +4,13 @@
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import special
 
-from adpick.bandit.adaptive.arrays import resized, sample, sum_by
+from adpick.bandit.adaptive.arrays import sample, sum_by
 from adpick.bandit.adaptive.inheritance import prior_variances
 from adpick.bandit.adaptive.labels import Membership
 from adpick.bandit.adaptive.memory import Memory
@@ -20,7 +22,7 @@ from adpick.bandit.model import AttributeSummary, ValueSummary
 _LISTED_VALUES = 20
 _FAINTEST_TRAFFIC = 0.5
 _LEADERS = 3
-# Bounds the contexts × ads that are averaged over.
+# Bounds the contexts × ads that are averaged over at once.
 _FEWEST_CONTEXTS, _MOST_RATES = 64, 500_000
 
 
@@ -47,8 +49,8 @@ class Mix:
         self._lines = find_lines(terms, memory.vocabulary, features.take(firsts[kept], 1))[1:]
 
     def rates(self, columns: Ints, intercepts: Floats) -> Floats:
-        rates: Floats = self._shares @ special.expit(self._log_odds(columns, intercepts))
-        return rates
+        blocks = self._log_odds(columns, intercepts)
+        return np.hstack([self._shares @ special.expit(log_odds) for _, log_odds in blocks])
 
     def variances(self, columns: Ints) -> Floats:
         """The uncertainty from an ad having been shown in other slots, or to another mix."""
@@ -66,13 +68,20 @@ class Mix:
     ) -> list[AttributeSummary]:
         """Rates are multiplied by `unit`. Where that is 0, there are no leaders."""
         memory, summaries = self._memory, []
-        log_odds, ads = self._log_odds(columns, intercepts), len(memory.periods.numbers)
-        for at, attribute in enumerate(memory.vocabulary.attributes if self._terms else ()):
+        attributes = memory.vocabulary.attributes if self._terms else []
+        ads = len(memory.periods.numbers)
+        listed = [_commonest(each, memory.vocabulary.is_full(each, ads)) for each in attributes]
+        parts = defaultdict(list)
+        for block in self._log_odds(columns, intercepts):
+            for at, commonest in enumerate(listed):
+                for line, _ in commonest:
+                    parts[at, line].append(self._rates_for(at, line, *block))
+        for at, attribute in enumerate(attributes):
             shown = np.zeros((len(attribute.codes), ads + 1), bool)
             shown[attribute.indexes(memory.cells.features[1 + at]), memory.cells.rows] = True
             values = []
-            for line, share in _commonest(attribute, memory.vocabulary.is_full(attribute, ads)):
-                rates = self._rates_for(at, line, columns, log_odds) * shown[line, columns] * unit
+            for line, share in listed[at]:
+                rates = np.hstack(parts[at, line]) * shown[line, columns] * unit
                 best = [ad for ad in np.argsort(-rates)[:_LEADERS] if rates[ad] > 0]
                 leaders = list(zip(rows[best].tolist(), rates[best].tolist(), strict=True))
                 value, selections = attribute.values[line] or None, attribute.traffic.item(line)
@@ -96,12 +105,15 @@ class Mix:
         rates: Floats = shares @ special.expit(log_odds) / shares.sum()
         return rates
 
-    def _log_odds(self, columns: Ints, intercepts: Floats) -> Floats:
-        """By context and ad."""
-        log_odds = np.tile(intercepts + self._first_slot, (len(self._shares), 1))
-        for term, lines in zip(self._terms, self._lines, strict=True):
-            log_odds += _effects(term, lines, columns)
-        return log_odds
+    def _log_odds(self, columns: Ints, intercepts: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Some of the columns at a time, with their log odds by context and ad."""
+        step = max(_MOST_RATES // len(self._shares), 1)
+        for first in range(0, len(columns) or 1, step):
+            some = slice(first, first + step)
+            log_odds = np.tile(intercepts[some] + self._first_slot, (len(self._shares), 1))
+            for term, lines in zip(self._terms, self._lines, strict=True):
+                log_odds += _effects(term, lines, columns[some])
+            yield columns[some], log_odds
 
 
 def _commonest(attribute: Attribute, is_full: bool) -> list[tuple[int, float]]:
@@ -118,8 +130,8 @@ def _commonest(attribute: Attribute, is_full: bool) -> list[tuple[int, float]]:
 
 
 def _effects(term: Term, lines: Ints, columns: Ints) -> Floats:
-    affinities = resized(term.affinities[lines], term.affinities.shape[1] + 1)
-    return term.shared[lines, None] + affinities.take(columns, 1)
+    affinities = term.affinities.take(columns, 1) * (columns >= 0)
+    return term.shared[lines, None] + affinities[lines]
 
 
 def _variances(term: Term, shares: Floats, membership: Membership) -> Floats:
