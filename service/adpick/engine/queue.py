@@ -53,11 +53,11 @@ class Queue:
             waiting and len(group) < most and draws < _DRAWS_PER_GROUP and slots < _SLOTS_PER_GROUP
         ):
             group.append(request := waiting.popleft())
-            draws += request.draws
+            self._draws -= request.draws
             query = request.query
-            # A posterior of its own takes longer than a slot does.
-            slots += query.slots + bool(query.ads or query.only or query.context)
-        self._draws -= draws
+            # A draw in a context costs more, and a posterior of its own as much as a few slots.
+            draws += request.draws * (2 if query.context else 1)
+            slots += query.slots + 3 * bool(query.ads or query.only or query.context)
         return group
 
     def put_back(self, requests: Sequence[Request]) -> None:
