@@ -1,5 +1,7 @@
 """A model's memory and its journal, moved a page at a time so that no other call waits long."""
 
+import io
+from functools import cache
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -45,7 +47,9 @@ class Unread(NamedTuple):
     has_more: bool = False
 
     def parse(self, now_ms: int) -> Journal:
-        pairs = [tuple(orjson.loads(line)) for line in self.new_values.splitlines()]
+        # A value is new in every request until a review has seen it, so most lines are repeats.
+        pair_in = cache(lambda line: tuple(orjson.loads(line)))
+        pairs = list(map(pair_in, io.BytesIO(self.new_values)))
         return Journal(parse_events(self.events), pairs, now_ms, self.has_more)
 
 

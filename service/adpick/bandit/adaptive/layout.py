@@ -164,8 +164,8 @@ def _read_estimates(values: list[Any]) -> Estimates:
 
 
 def _write(part: object, layout: _Layout) -> list[Any]:
-    def write(array: NDArray[Any], stored: str) -> tuple[tuple[int, ...], bytes]:
-        return array.shape, array.astype(stored, copy=False).tobytes()
+    def write(array: NDArray[Any], stored: str) -> tuple[tuple[int, ...], memoryview]:
+        return array.shape, array.astype(stored, copy=False).ravel().data
 
     fields = ((getattr(part, name), types) for name, types in layout.items())
     return [write(value, types[0]) if types else value for value, types in fields]
