@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from adpick.bandit.adaptive import review
+from adpick.bandit.adaptive import mix, review
 from adpick.bandit.adaptive.vocabulary import MOST_CELLS, MOST_VALUES
 from adpick.reporting.best import probability_best
 from tests.bandit.placement import Placement
@@ -45,6 +45,17 @@ def test_each_audience_gets_its_own_best_ad_and_the_summary_says_so(learnt):
     for name, rates in BY_DEVICE.items():
         assert values[name].share == pytest.approx(0.5, abs=0.02)
         assert values[name].leaders[0] == (rates.argmax(), pytest.approx(0.12, rel=0.15))
+
+
+def test_statistics_are_the_same_when_worked_out_an_ad_at_a_time(learnt, monkeypatch):
+    def figures():
+        values = [value for summary in described(learnt).values() for value in summary.values]
+        best = [each for value in values for leader in value.leaders for each in leader]
+        return [*learnt.model.belief(learnt.evidence, learnt.rows).mean(), *best]
+
+    at_once = figures()
+    monkeypatch.setattr(mix, "_MOST_RATES", 1)
+    assert figures() == pytest.approx(at_once)
 
 
 def test_the_belief_is_over_the_mix_of_all_audiences(learnt):
