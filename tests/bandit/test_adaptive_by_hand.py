@@ -1,4 +1,4 @@
-"""One case for each part of the model, small enough to check by hand. docs/model.md lists them."""
+"""One case for each part of the model in docs/model.md, small enough to check by hand."""
 
 import math
 
