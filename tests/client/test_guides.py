@@ -1,10 +1,12 @@
 """Runs the snippets of the docs, in order, against the real service."""
 
 import json
+import random
 import re
 import shlex
 import shutil
 import subprocess
+from collections import Counter
 from decimal import Decimal
 from pathlib import Path
 
@@ -39,6 +41,12 @@ def run(*command):
     return subprocess.check_output(command, env=environment, text=True, timeout=PATIENCE_SECONDS)
 
 
+def run_commands(page, url, folder):
+    script = snippets(page, "sh", url).replace("curl -sS", "curl -sS --fail")
+    adpick = f'adpick() {{ {shlex.join(ADPICK)} "$@" --url {url}; }}'
+    return run("sh", "-ec", f"cd {shlex.quote(str(folder))}\n{adpick}\n{script}")
+
+
 def totals(client, placement="home"):
     ads = client.get_placement(placement)["ads"]
     return [sum(ad[field] for ad in ads) for field in ("selections", "successes")]
@@ -48,6 +56,14 @@ def totals(client, placement="home"):
 def url(tmp_path_factory):
     options = ["--in-memory", "--redis-deadline-ms", "10000"]
     with Service(tmp_path_factory.mktemp("guide"), *options, env=KEYS) as service:
+        yield service.url
+
+
+@pytest.fixture(scope="module")
+def open_url(tmp_path_factory):
+    """Of a service with no keys."""
+    options = ["--in-memory", "--redis-deadline-ms", "10000", "--seed", "1"]
+    with Service(tmp_path_factory.mktemp("pages"), *options) as service:
         yield service.url
 
 
@@ -163,11 +179,44 @@ def test_the_guide_to_a_site(start_service, tmp_path):
             client.put_placement(spot, ads=[{"id": ad, "bid": 0.5} for ad in ads])
             for slot in client.select(spot, count=2).slots:
                 client.reward(slot.decision_id)
-        script = snippets("site.md", "sh", url).replace("curl -sS", "curl -sS --fail")
-        adpick = f'adpick() {{ {shlex.join(ADPICK)} "$@" --url {url}; }}'
-        output = run("sh", "-ec", f"cd {shlex.quote(str(tmp_path))}\n{adpick}\n{script}")
+        output = run_commands("site.md", url, tmp_path)
         assert '{"zone":"story","ad":"van","selections":1,' in output
         site = client.get_placement("site")
         assert (site["policy"], site["zones"]) == ("adaptive", ["home", "article"])
         found = {ad["id"]: (ad["bid"], ad["prior"]["successes"]) for ad in site["ads"]}
         assert found == {"a": (0.5, 1), "b": (0.5, 2), "c": (0.5, 1)}
+
+
+@needs_curl
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("adaptive.md", '"name":"country"'),
+        ("campaigns.md", '"state":"scheduled"'),
+        ("conversions.md", '"conversions":1,"value":49.9'),
+        ("email.md", '{"results":[{"status":"recorded"},{"status":"recorded"}]}'),
+        ("log.md", '"log_megabytes":256'),
+        ("reports.md", '"lift":null'),
+    ],
+)
+def test_a_pages_commands(page, expected, open_url, tmp_path):
+    assert expected in run_commands(page, open_url, tmp_path)
+
+
+@needs_curl
+def test_the_rest_of_a_mailing_gets_the_best_ad(open_url, tmp_path):
+    rates, rng = {"boots": 0.05, "hats": 0.3, "socks": 0.05}, random.Random(1)
+    run_commands("email.md", open_url, tmp_path)
+    with Client(open_url, timeout=30) as client:
+        client.reset_placement("newsletter")
+        first = client.select_batch([{"placement": "newsletter"}] * 300)
+        assert min(Counter(each.ad for each in first).values()) > 60
+        client.reward_batch(
+            [
+                {"decision_id": each.decision_id, "reward": rng.random() < rates[each.ad]}
+                for each in first
+            ]
+        )
+        for _ in range(3):
+            rest = client.select_batch([{"placement": "newsletter"}] * 1000)
+            assert Counter(each.ad for each in rest)["hats"] > 950

@@ -1,7 +1,7 @@
 """The policy's mean over the holdout's, with an interval that may be looked at any time.
 
 A ratio is ruled out once `policy's mean - ratio × holdout's mean` crosses the two-sided normal
-mixture boundary (Howard, Ramdas, McAuliffe and Sekhon, 2021). docs/reports.md has the reasoning.
+mixture boundary (Howard, Ramdas, McAuliffe and Sekhon, 2021). docs/maths.md has the reasoning.
 """
 
 from bisect import bisect_left

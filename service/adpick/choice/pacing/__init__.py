@@ -1,1 +1,1 @@
-"""Spreads campaigns' goals and budgets over their time. docs/campaigns.md has the method."""
+"""Spreads campaigns' goals and budgets over their time. docs/maths.md has the method."""
