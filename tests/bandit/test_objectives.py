@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from adpick.bandit.adaptive import Adaptive, conversions
+from adpick.bandit.adaptive.orders import _capped_means
 from adpick.definitions import PlacementSettings
 from tests.bandit.placement import Placement
 
@@ -73,6 +74,12 @@ def test_one_huge_order_crowns_no_ad(ordinary):
     assert placement.review().shares()[0] > 0.99
 
 
+def test_an_order_is_capped_as_the_manual_works_it_out():
+    counts, sizes = np.array([99.0, 1.0]), np.array([50.0, 1e6])
+    means, caps = _capped_means(np.zeros(2, int), counts, sizes, 50.0, 1)
+    assert (means[0], caps[0]) == pytest.approx((58.1, 876), rel=0.002)
+
+
 def test_an_ad_whose_orders_are_all_huge_wins():
     placement = Placement(2, objective="value")
     sell(placement, 0, 10_000, [40.0, 60.0] * 100, clicks=300)
@@ -103,10 +110,10 @@ def test_it_learns_slots_zones_and_audiences_from_several_conversions_a_selectio
     settings = {"context": ("device",), "zones": ("home", "footer"), "unanswered": "ignore"}
     placement = Placement(2, objective="conversions", **settings)
     for _ in range(3):
-        for row, device, zone, slot in np.ndindex(2, 2, 2, 2):
+        for _, row, device, zone, slot in np.ndindex(10, 2, 2, 2, 2):
             rate = (2.0 if row == device else 0.8) * 0.5**slot * 0.5**zone
             where = {"context": {"device": str(device)}, "zone": zone + 1, "slot": slot}
-            sell(placement, row, 100, [0.0] * int(100 * rate), **where)
+            sell(placement, row, 10, [0.0] * round(10 * rate), **where)
         placement.review()
     for device in range(2):
         assert placement.shares({"device": str(device)})[device] > 0.99

@@ -53,10 +53,10 @@ DISTRUST = 0.7
 WIDTH = 0.1
 AFFINITY_WIDTH = 0.25
 
-# Conversions are expected to follow the clicks' weights with a slope of 1, give or take this.
-SLOPE_SD = 0.5
+# Conversions are expected to follow the clicks' weights with this slope, give or take that.
+SLOPE, SLOPE_SD = 0.5, 0.5
 # The median standard deviation of the log of an ad's mean order.
-ORDER_SD = 0.4
+ORDER_SD = 0.15
 # An order counts as at most this many times its ad's mean × √(its ad's orders + 1).
 ORDER_CAP = 1.5
 # The placement's share of refunds is worth this many of an ad's own orders.

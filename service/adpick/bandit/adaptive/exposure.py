@@ -160,7 +160,7 @@ def _slope(
 
     It is a Poisson regression by line and row, with a free weight for each sum over one of `axes`.
     """
-    slope, precision = 1.0, constants.SLOPE_SD**-2
+    slope, precision = constants.SLOPE, constants.SLOPE_SD**-2
     for _ in range(_STEPS):
         expected, contrasts = exposures * np.exp(slope * effects), effects
         for axis in axes:
@@ -170,7 +170,8 @@ def _slope(
         weights = expected * damping + 1e-30
         for axis in axes:
             contrasts = contrasts - np.average(contrasts, axis, weights, keepdims=True)
-        score = np.vdot(contrasts * damping, conversions - expected) + precision * (1.0 - slope)
+        score = np.vdot(contrasts * damping, conversions - expected)
+        score += precision * (constants.SLOPE - slope)
         slope = float(np.clip(slope + score / (np.vdot(weights, contrasts**2) + precision), 0, 1))
     return slope
 

@@ -116,7 +116,8 @@ def _add_events(
     # Conversions and refunds have a table of their own.
     has_slot &= ~converts
     is_dated = has_slot | (trials != 0)
-    periods.advance(times[is_dated], follows[is_dated], journal.now_ms)
+    aimed_at = evidence.conversions if memory.conversion_fit else 0
+    periods.advance(times[is_dated], follows[is_dated], journal.now_ms, aimed_at)
     when, added = periods.of(times), np.array((clicks - untraced, trials, untraced))
     periods.add(when, rows, added)
 

@@ -52,15 +52,19 @@ class Periods:
         self.untraced = moved(self.untraced, sources)
         self.changes = np.column_stack((moved(self.changes[:, :-1], sources), self.changes[:, -1]))
 
-    def advance(self, times: Floats, are_clicks: Bools, now_ms: int) -> None:
-        """Opens periods for a journal's new selections, and notes how late its clicks came."""
+    def advance(self, times: Floats, are_clicks: Bools, now_ms: int, conversions: int) -> None:
+        """Opens periods for a journal's new selections, and notes how late its clicks came.
+
+        `conversions` are those that the placement aims at. If they outnumber its clicks, they set
+        the periods' length.
+        """
         if not len(times):
             return
         # Should the clock have been set back, new selections must still reach the latest period.
         if self.latest > max(times.max(), now_ms):
             self.latest = float(times[~are_clicks].min(initial=now_ms)) - 1.0
             self.starts = np.minimum(self.starts, self.latest)
-        self._cut(np.sort(times[times > self.latest]), int(are_clicks.sum()))
+        self._cut(np.sort(times[times > self.latest]), int(are_clicks.sum()), conversions)
 
         # The latest selection before it in the journal tells when an event came. A click that
         # reaches the same review as its selection was never missed.
@@ -154,12 +158,13 @@ class Periods:
     def _room(self) -> int:
         return min(max(_MOST_CELLS // len(self.numbers), _FEWEST_PERIODS), _MOST_PERIODS)
 
-    def _cut(self, times: Floats, new_clicks: int) -> None:
+    def _cut(self, times: Floats, new_clicks: int, conversions: int) -> None:
         """Opens periods among these new selections, much as prompt reviews would have."""
         clicks, trials = self.table[:, PRIORS + 1 :].sum(axis=2)
         clicks = clicks + self.untraced[PRIORS + 1 :].sum(axis=1)
         total = trials.sum() + len(times)
-        length = min(_FEWEST_CLICKS * total / (clicks.sum() + new_clicks + 1e-9), LONGEST_INTERVAL)
+        successes = max(clicks.sum() + new_clicks, conversions)
+        length = min(_FEWEST_CLICKS * total / (successes + 1e-9), LONGEST_INTERVAL)
         if len(times) and (clicks[-1] >= _FEWEST_CLICKS or trials[-1] > length):
             self._open(times[0])
         pieces = int(len(times) / max(length, total / _MOST_PERIODS, LONGEST_INTERVAL / 10))
