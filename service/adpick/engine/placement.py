@@ -107,7 +107,8 @@ class Placement:
                 if known:
                     await self._report_if_lost(known.head, None)
                 raise
-            if changes.was_current or expects_changes:
+            # An edit or a reset says nothing of who else is serving.
+            if changes.was_current or expects_changes or changes.head or changes.definitions:
                 self._quiet_exchanges += 1
             else:
                 self._quiet_exchanges = 0

@@ -74,6 +74,11 @@ class Reviewer:
         model = self.model(mirror)
         return self._is_behind(mirror) or self._is_due(mirror, model)
 
+    def needs_attending(self, mirror: Mirror) -> bool:
+        """False also while its work goes on beside the requests."""
+        is_beside = self._work is not None and time.monotonic() >= self._wait_until
+        return not is_beside and self.has_work(mirror)
+
     async def attend(self, mirror: Mirror) -> None:
         """Starts on what is due, and waits for it if that has been quick. Never raises."""
         work = self._work or self._start(mirror)

@@ -136,7 +136,7 @@ class Selector:
             return None
         if joins:
             await asyncio.wait(joins)
-        if reviewer.has_work(mirror):
+        if reviewer.needs_attending(mirror):
             await reviewer.attend(mirror)
         drawn = self._draw(mirror, group)
         drawn.answer_refused()
@@ -147,7 +147,7 @@ class Selector:
         self, mirror: Mirror, group: list[Request]
     ) -> tuple[_Unstored | None, list[Request]]:
         """Also returns the requests that must wait for fresh counts."""
-        if self._reviewer.has_work(mirror):
+        if self._reviewer.needs_attending(mirror):
             return None, group
         drawn = self._draw(mirror, group)
         # A refusal has no write to confirm it, so it is judged again.

@@ -76,9 +76,10 @@ class Audiences:
                 by_key.get(codes[first] << 16 | codes[second], unlisted)
                 for first, second, by_key, unlisted in self._terms
             ]
-        by_term = np.array(starts).reshape(len(segments), -1).T
-        cells = by_term.repeat([segment.size for segment in segments], axis=1)
-        cells += columns
+        cells = np.fromiter(starts, np.intp, len(starts)).reshape(len(segments), -1).T
+        if len(segments) > 1:
+            cells = cells.repeat([segment.size for segment in segments], axis=1)
+        cells = cells + columns
         sums: Floats = np.add.reduce(self._cells.take(cells, 0)).T.astype(float)
         return sums
 
