@@ -21,7 +21,7 @@ class Placement:
     zones: tuple[str, ...] = ()
     # Whether each ad has a size and an advertiser.
     has_labels: bool = False
-    # Half of them are paced, by a goal or a budget that a run is too short to reach.
+    # About half are paced, by a goal or a budget that a run is too short to reach.
     campaigns: int = 0
     # Every so many ads have a total and a daily cap, too high to be reached.
     capped_every: int | None = None
