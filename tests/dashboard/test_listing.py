@@ -101,6 +101,21 @@ def test_an_ad_sold_by_cpm_is_no_fill_and_makes_fill_of_the_rest(home):
     assert [ad["fill"] for ad in home.ads().values()] == [False, True]
     home.put(ads=[{"id": "c", "bid": 0.5}])
     assert [ad["fill"] for ad in home.ads().values()] == [False, True, False]
+    goal = {"id": "own", "goal": 9, "ends_at": "2999-01-01"}
+    home.put(campaigns=[goal], ads=[{"id": "b", "campaign": "own"}])
+    assert not home.ads()["b"]["fill"]
+
+
+def test_an_ad_sold_by_cpm_is_best_when_its_price_is(home):
+    def chances():
+        return [ad["probability_best"] for ad in home.ads().values()]
+
+    sold = [{"id": "a", "campaign": "sold"}, {"id": "c", "campaign": "sold"}]
+    home.put(campaigns=[{"id": "sold", "cpm": 300}], ads=sold)
+    home.reward_ad("c", 1)
+    assert chances() == pytest.approx([1 / 3, 0, 2 / 3], abs=0.005)
+    home.put_ad("b", bid=0.5)
+    assert chances() == pytest.approx([0.2, 0.4, 0.4], abs=0.005)
 
 
 def test_curves_are_of_rate_times_bid_where_bids_differ(home):

@@ -59,7 +59,7 @@ def overview(
 
 def _favourite(statistics: Statistics) -> dict[str, Any] | None:
     """The likeliest to be best, passing over those that owe their lead to not having been tried."""
-    rivals, weights = statistics.rivals, statistics.weights
+    rivals, scores = statistics.rivals, statistics.scores
     snapshot, successes = statistics.snapshot, statistics.counts.successes
     if snapshot.head.settings.objective != "clicks":
         successes = snapshot.catalogue.evidence.converted(snapshot.rows)[:, 0]
@@ -68,11 +68,11 @@ def _favourite(statistics: Statistics) -> dict[str, Any] | None:
         return None
     chances, competes = statistics.probability_best[rivals], np.ones(len(rivals), bool)
     if not is_tried[chances.argmax()]:
-        scores = statistics.mean[rivals] * weights
-        competes = is_tried | (scores < scores[is_tried].max())
+        means = scores.mean()
+        competes = is_tried | (means < means[is_tried].max())
         if competes.sum() < 2:
             return None
-        chances = probability_best(statistics.belief.take(rivals[competes]), weights[competes])
+        chances = probability_best(scores.take(np.flatnonzero(competes)), np.ones(competes.sum()))
     best = chances.argmax()
     if not is_tried[competes][best]:
         return None

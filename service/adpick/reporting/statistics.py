@@ -9,7 +9,10 @@ import orjson
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.models import model_class
+from adpick.bandit.posteriors import Posterior
 from adpick.choice.catalogue import Catalogue
+from adpick.choice.pacing.lines import GOAL
+from adpick.choice.scores import Scores
 from adpick.definitions import public_values
 from adpick.reporting.best import probability_best
 from adpick.reporting.rough import rough_slots
@@ -33,6 +36,8 @@ Column: TypeAlias = Literal[
     "mean",
     "probability_best",
 ]
+
+_TIE_BREAK, _LOWEST_SLOPE = 1e-6, 1e-100
 
 
 class Listing(NamedTuple):
@@ -78,6 +83,15 @@ def describe_ad(catalogue: Catalogue, row: int, now_ms: int) -> dict[str, Any]:
     }
 
 
+def _scores(rates: Posterior, click_prices: Floats, prices: Floats) -> Scores:
+    """Relative to the highest price. Between equal prices for a selection, the rate decides."""
+    highest = (click_prices + prices).max(initial=0)
+    if not highest:
+        return Scores(rates, np.ones(len(prices)), prices, False)
+    slopes = np.maximum((click_prices + _TIE_BREAK * prices) / highest, _LOWEST_SLOPE)
+    return Scores(rates, slopes, prices / highest, True)
+
+
 class Statistics:
     """Arrays in the order of the snapshot's ads. A position is an index into those."""
 
@@ -90,24 +104,24 @@ class Statistics:
         self._rewards = self.counts.successes * amounts
         self.belief = snapshot.model.belief(catalogue.evidence, rows)
         self.mean = self.belief.mean()
-        self._bids = catalogue.own_bids(rows)
-        self.probability_best = np.zeros(len(rows))
-        everyone = catalogue.everyone
-        bids_differ = len(np.unique(catalogue.own_bids(everyone.rows))) > 1
-        self.ranks_by_bid = bids_differ and catalogue.settings.prices_rank
-        # Fill is never best while a priced ad is serving.
-        first = everyone.tiers[0] if everyone.tiers else everyone
-        by_cpm = [each.number for each in catalogue.settings.campaigns if each.cpm]
-        has_cpm = np.isin(catalogue.campaign_numbers(rows), by_cpm)
-        any_priced = first.bids is not None or has_cpm[rows.searchsorted(everyone.rows)].any()
-        self._is_fill = (self._bids == 0) & ~has_cpm & any_priced & catalogue.settings.prices_rank
+        self._bids, prices_rank = catalogue.own_bids(rows), catalogue.settings.prices_rank
+        lines = catalogue.campaigns.pacer.lines
+        columns = lines.numbers.searchsorted(catalogue.campaign_numbers(rows))
+        cpm, has_goal = lines.cpm[columns], lines.amounts[GOAL][columns] > 0
         # What a click on each earns at its own bid.
-        self.prices = np.where(has_cpm, 0, self._bids)
-        # The ads that compete, and what each one's rate is multiplied by.
-        self.rivals = rivals = rows.searchsorted(first.rows)
-        self.weights = np.ones(len(rivals)) if first.bids is None else first.bids
+        self.prices = np.where(cpm > 0, 0, self._bids)
+        serving = rows.searchsorted(catalogue.everyone.rows)
+        self.ranks_by_bid = len(np.unique(self._bids[serving])) > 1 and prices_rank
+        is_priced = (self.prices + cpm > 0) & prices_rank
+        gives_way = ~is_priced & is_priced[serving].any()
+        self._is_fill = gives_way & ~has_goal
+        # The ads that compete, and what they compete by. Pacing is left out.
+        self.rivals = rivals = serving[~gives_way[serving]]
+        prices = np.array((self.prices, cpm / 1000))[:, rivals] * prices_rank
+        self.scores = _scores(self.belief.take(rivals), *prices)
+        self.probability_best = np.zeros(len(rows))
         if len(rivals):
-            self.probability_best[rivals] = probability_best(self.belief.take(rivals), self.weights)
+            self.probability_best[rivals] = probability_best(self.scores, np.ones(len(rivals)))
 
     def page(self, listing: Listing) -> Page:
         matching = self._matching(listing)

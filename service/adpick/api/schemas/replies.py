@@ -84,9 +84,9 @@ class BatchReply(TypedDict):
 
 
 class AdStatistics(AdReply):
-    """`interval` is 95% credible. `probability_best` ranks serving ads by mean × bid.
+    """`interval` is 95% credible. `probability_best` ranks serving ads by mean × bid, or `cpm`.
 
-    An ad is `fill` while it has no price and a serving ad has one. Its `probability_best` is 0.
+    It is 0 for an ad that has no price while a serving ad has one. With no goal, that ad is `fill`.
 
     Under the objectives `conversions` and `value`, `mean` is that for each selection, and bids play
     no part. It and `interval` are null until the placement has had such a conversion.

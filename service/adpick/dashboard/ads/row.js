@@ -24,8 +24,8 @@ export const isShown = (column, { converts }) =>
   !(converts ? ["interval"] : ["conversions", "value"]).includes(column);
 
 function figures(ad, { model, aim, hasEstimates, unanswered, campaigns }) {
-  const isSoldByCpm = campaigns.some(({ id, cpm }) => cpm && id === ad.campaign);
-  const competes = ad.state === "serving" && !ad.fill && (ad.probability_best || !isSoldByCpm);
+  const hasGoal = campaigns.some(({ id, goal }) => goal && id === ad.campaign);
+  const competes = ad.state === "serving" && !ad.fill && (ad.probability_best || !hasGoal);
   const observed = aim.total
     ? observedRate(ad[aim.total], ad, "miss")
     : observedRate(ad.reward, ad, unanswered);
@@ -45,7 +45,7 @@ function describeTerms(ad) {
   const delivery = (delivered, cap, period) =>
     cap !== null && `${count(delivered)} of ${count(cap)} ${period}`;
   return [
-    ad.fill && !ad.campaign && "fill: takes only what priced ads leave",
+    ad.fill && "fill: takes only what priced ads leave",
     ad.starts_at && `from ${ad.starts_at}`,
     ad.ends_at && `to ${ad.ends_at}`,
     delivery(ad.delivered, ad.max_selections, "in all"),

@@ -90,11 +90,12 @@ export function adTable(actions, refresh) {
     for (const header of headers)
       header.ariaSort = header.dataset.sort === query.sort ? `${query.order}ending` : null;
     const audiences = placement.context.length ? ", over all audiences" : "";
-    const pacing = placement.campaigns.length ? ", as well as pacing and CPM prices" : "";
+    const cpm = placement.campaigns.some((each) => each.cpm) ? " or CPM price" : "";
+    const pacing = placement.campaigns.length ? ", as well as pacing" : "";
     const slots = placement.slot_factors.length > 1 ? " Estimates are for the first slot." : "";
     setText(
       "#ranking",
-      `The chance ranks the serving ads by ${placement.ranking}${audiences}. It leaves out the bids and candidates that come with requests${pacing}, so traffic may rightly go to other ads.${slots}`,
+      `The chance ranks the serving ads by ${placement.ranking}${cpm}${audiences}. It leaves out the bids and candidates that come with requests${pacing}, so traffic may rightly go to other ads.${slots}`,
     );
     showRows(body, shown, {
       key: ({ number }) => number,
