@@ -1,5 +1,7 @@
 """The adaptive model aimed at conversions, and at their value."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -245,3 +247,15 @@ def test_a_stored_memory_with_conversions_opens_whole():
     assert model.belief(placement.evidence, placement.rows).mean()[2] == pytest.approx(
         0.45, rel=0.1
     )
+
+
+def test_the_optimisers_are_loaded_with_the_first_model_and_not_in_its_review():
+    program = """
+import sys
+from adpick.bandit.adaptive import Adaptive
+from adpick.definitions import PlacementSettings
+assert "scipy.optimize" not in sys.modules
+Adaptive(PlacementSettings(policy="adaptive"))
+assert "scipy.optimize" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
