@@ -55,9 +55,13 @@ def test_a_search_finds_labels_and_puts_the_exact_id_first(home):
     home.put_ad("b", labels={"brand": "Café"})
 
     def found(search):
-        return [ad["id"] for ad in home.get(search=search, sort="id", order="desc")["ads"]]
+        query = {"search": search, "sort": "id", "order": "desc"}
+        return [
+            ad["id"] for ad in home.http.get(f"{home.path}/overview", params=query).json()["ads"]
+        ]
 
     assert found("AB") == ["AB", "ab", "abc"]
+    assert [ad["id"] for ad in home.get(search="AB")["ads"]] == ["AB", "ab", "abc"]
     assert found("campaign=spring") == ["abc"]
     assert (found("brand = cafe\u0301"), found("brand=caf"), found("brand=")) == (["b"], [], [])
 

@@ -48,6 +48,8 @@ class Listing(NamedTuple):
     sort: Column | None
     descending: bool
     search: str
+    # Whether the ad whose id is the search comes before the order.
+    exact_first: bool
 
 
 class Page(NamedTuple):
@@ -181,7 +183,9 @@ class Statistics:
         found = find_ads(snapshot.ads, search) if search else list(range(len(snapshot.rows)))
         if listing.sort:
             found.sort(key=self._sort_key(listing.sort), reverse=listing.descending)
-        return np.array(exact_first(found, snapshot.ads, search) if search else found, np.intp)
+        if search and listing.exact_first:
+            found = exact_first(found, snapshot.ads, search)
+        return np.array(found, np.intp)
 
     def _sort_key(self, column: Column) -> Callable[[int], Any]:
         snapshot = self.snapshot

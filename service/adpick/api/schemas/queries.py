@@ -37,7 +37,8 @@ class AdsQuery(Parameters):
     )
 
     def listing(self) -> Listing:
-        return Listing(self.offset, self.limit, self.sort, self.order == "desc", self.search)
+        descending = self.order == "desc"
+        return Listing(self.offset, self.limit, self.sort, descending, self.search, not self.sort)
 
 
 class StatisticsQuery(AdsQuery):
@@ -54,6 +55,10 @@ class OverviewQuery(StatisticsQuery, HistoryQuery):
     keep: list[Annotated[int, Field(ge=0, lt=2**53)]] = Field(
         [], max_length=100, description="The numbers of ads to describe, on the page or not."
     )
+
+    def listing(self) -> Listing:
+        """The dashboard's table is always sorted, but whoever types a whole id wants that ad."""
+        return super().listing()._replace(exact_first=True)
 
 
 class PutPlacementQuery(Parameters):
