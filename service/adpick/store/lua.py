@@ -20,8 +20,7 @@ def _table(name: str, indexes: Mapping[str, int] | Mapping[int, int]) -> str:
 _KEY_NAMES = [f"{part.replace(':', '_')}_key" for part in ("guard", *keys.PARTS)]
 # These parts have no file: they tell Lua of layouts that are declared in Python.
 _DECLARATIONS = {
-    "KEYS": f"local FIXED_KEYS = {len(_KEY_NAMES)}\n"
-    f"local {', '.join(_KEY_NAMES)} = unpack(KEYS, 1, FIXED_KEYS)",
+    "KEYS": f"local FIXED_KEYS = {len(_KEY_NAMES)}",
     "AD": _table("AD", {field: at for at, field in enumerate(("version", *AD_FIELDS))}),
     "SUMS": _table("MEASURES", sums.FIELDS)
     + _table("REMAINDERS", sums.REMAINDERS)
@@ -35,7 +34,14 @@ class Script:
         texts = (
             _DECLARATIONS.get(part) or (folder / f"{part}.lua").read_text("utf-8") for part in parts
         )
-        self.source = "\n".join(texts).encode()
+        body = "\n".join(texts)
+        # Only the keys that it uses, since Lua allows 200 local names.
+        used = [
+            f"local {name} = KEYS[{at}]\n"
+            for at, name in enumerate(_KEY_NAMES, 1)
+            if "KEYS" in parts and name in body
+        ]
+        self.source = "".join((*used, body)).encode()
         self.sha = sha1(self.source, usedforsecurity=False).hexdigest().encode()
 
 
