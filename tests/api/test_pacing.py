@@ -103,6 +103,18 @@ def test_goals_and_budgets_are_met_evenly_and_a_goal_too_large_is_behind(at):
     assert lift["lift"] is not None
 
 
+def test_an_unpriced_goal_beside_paid_ads_withholds_the_lift_in_revenue(at):
+    site = at(DAYS[0], 0)[0]
+    site.put(
+        holdout=0.5,
+        campaigns=[{"id": "charity", "goal": 1_000, "ends_at": str(DAYS[-1])}],
+        ads=[{"id": "paid", "bid": 1}, {"id": "free", "campaign": "charity"}],
+    )
+    site.select_batch(*[{}] * 100)
+    lift = accepted(site.http.get(f"{site.path}/lift"))
+    assert lift["revenue_lift"] is None and "paced" in lift["reasons"]["revenue_lift"]
+
+
 def test_requests_that_get_no_ad_are_traffic_too_but_only_beside_campaigns(redis, at):
     site, key = at(DAYS[0], 0)[0], "adpick:{site}:traffic"
     site.decide("a")

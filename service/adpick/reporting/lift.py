@@ -27,8 +27,8 @@ _MEASURES: dict[str, tuple[str, Callable[[Sums], tuple[int, float, float]]]] = {
 # Most placements have none of these, and need no reason for it.
 _OPTIONAL = ("conversion", "value")
 _PACED = (
-    "A campaign with a price was paced, last on {}. What it pays in one group it does not pay in "
-    "the other, so their revenues cannot be compared."
+    "A campaign was paced, last on {}. What it gets in one group it does not get in the other, "
+    "so their revenues cannot be compared."
 )
 
 
@@ -73,7 +73,7 @@ def describe_lift(
 ) -> dict[str, Any]:
     """An `obstacle` is a reason to give no figure. Rewards are `signed` if they may be negative.
 
-    `paced` is the last of the days that had a paced campaign with a price.
+    `paced` is the last of the days that had a paced campaign.
     """
     totals = {"policy": Sums(), "holdout": Sums()}
     for stratum, sums in strata.items():

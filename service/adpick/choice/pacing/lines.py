@@ -55,7 +55,7 @@ class Progress:
     shortfalls: Floats
     # By campaign: whether it has not ended, is not paused, and has goal and budget left.
     goes_on: Bools
-    # Whether any such campaign has started, is paced and has a price.
+    # Whether any such campaign has started and is paced.
     paces_revenue: bool
 
     @cached_property
@@ -171,5 +171,5 @@ class Lines:
             (slopes * left - remaining) * (left > 0),
             remaining[GOAL] / amounts[GOAL].clip(1) - left[GOAL] / span,
             goes_on,
-            bool((self.cpc + self.cpm)[goes_on & self.is_paced & (self._starts <= now)].any()),
+            bool((goes_on & self.is_paced & (self._starts <= now)).any()),
         )
