@@ -104,10 +104,10 @@ def test_goals_and_budgets_are_met_evenly_and_a_goal_too_large_is_behind(at):
 
 
 def test_an_unpriced_goal_beside_paid_ads_withholds_the_lift_in_revenue(at):
-    site = at(DAYS[0], 0)[0]
+    site = at(DAYS[0], 12)[0]
     site.put(
         holdout=0.5,
-        campaigns=[{"id": "charity", "goal": 1_000, "ends_at": str(DAYS[-1])}],
+        campaigns=[{"id": "charity", "goal": 1_000, **FLIGHT}],
         ads=[{"id": "paid", "bid": 1}, {"id": "free", "campaign": "charity"}],
     )
     site.select_batch(*[{}] * 100)
