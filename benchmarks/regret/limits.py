@@ -64,6 +64,17 @@ class Benchmark:
         if row.released:
             self._over_released.append(ratio := regrets["adaptive"].mean() / row.released)
             self._at_most("over version 0.2.0", ratio, regret_rows.OVER_RELEASED)
+        if row.rewarding_purchases:
+            released, most = row.rewarding_purchases
+            ratio = regrets["adaptive"].mean() / released
+            self._at_most("over version 0.2.0 with purchases as rewards", ratio, most)
+        if row.twin:
+            twin, most = row.twin
+            regret = statistics.fmean(r.regret for r in self._play(twin, "adaptive", row.runs))
+            self._at_most(f"over {twin}", regrets["adaptive"].mean() / regret, most)
+        if row.settled_share:
+            share = statistics.fmean(result.settled_share for result in results["adaptive"])
+            self._at_least("after the first week, over the best", share, row.settled_share)
         if row.late_share:
             share = statistics.fmean(result.late_share for result in results["adaptive"])
             self._at_least("the last third, over the best", share, row.late_share)
@@ -170,9 +181,8 @@ def main(
                 benchmark.check_click_file(data / name, CLICK_FILES[name])
             elif runs or seed != regret_rows.SEED:
                 # Version 0.2.0's figures are for other worlds.
-                benchmark.check_row(
-                    name, ROWS[name]._replace(runs=runs or ROWS[name].runs, released=None)
-                )
+                row = ROWS[name]._replace(released=None, rewarding_purchases=None)
+                benchmark.check_row(name, row._replace(runs=runs or row.runs))
             else:
                 benchmark.check_row(name, ROWS[name])
         benchmark.check_mean()

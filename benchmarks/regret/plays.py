@@ -34,6 +34,8 @@ class Result(NamedTuple):
     regret: float
     # What the last third earned, over what the best pages would have.
     late_share: float
+    # The same after the first week, where there are conversions.
+    settled_share: float
     recovered: bool
     figures: Figures | None
 
@@ -46,13 +48,20 @@ def play(scenario: Scenario, make_player: MakePlayer, seed: int, run: int) -> Re
         before = _selections(game)
         game.play(end)
         recovered = (_selections(game) - before)[game.world.rates.argmax()] > RECOVERY_STEP / 2
+    if scenario.conversions:
+        game.play(7 * scenario.rounds_per_day)
+    settled = game.regret, game.world.possible
     game.play(scenario.rounds * 2 / 3)
-    regret, possible = game.regret, game.world.possible
+    late = game.regret, game.world.possible
     game.play(scenario.rounds * _READ_AT)
     figures = _read_figures(game, game.player) if isinstance(game.player, Service) else None
     game.play(scenario.rounds)
-    late_share = 1.0 - (game.regret - regret) / (game.world.possible - possible)
-    return Result(game.regret, late_share, recovered, figures)
+    return Result(game.regret, _share(game, *late), _share(game, *settled), recovered, figures)
+
+
+def _share(game: Run, regret: float, possible: float) -> float:
+    """What was earned since the run stood at these, over the best."""
+    return 1.0 - (game.regret - regret) / (game.world.possible - possible)
 
 
 def _selections(game: Run) -> Floats:
@@ -64,13 +73,20 @@ def _read_figures(game: Run, player: Service) -> Figures:
     model, evidence = player.model, player.store.evidence
     rows = np.arange(evidence.rows)
     visitors = copy.deepcopy(world.visitors).draw(20_000) if world.visitors else None
-    rates = world.rates_for(visitors).mean(axis=0) * scenario.slots[0]
+    rates = world.rates_for(visitors)
+    if world.shoppers and model.settings.objective == "value":
+        rates = rates * world.shoppers.worth(rates)
+    rates = rates.mean(axis=0) * scenario.slots[0]
     low, high = model.belief(evidence, rows).quantile(np.array([[0.025], [0.975]]))
 
     factors = model.slot_factors(evidence)
     errors = factors * scenario.slots[0] / scenario.slots[: len(factors)]
     is_rough = rough_slots(model, evidence)
-    matter = {name for name, attribute in scenario.attributes.items() if attribute.affinity}
+    matter = {
+        name
+        for name, attribute in scenario.attributes.items()
+        if attribute.affinity or attribute.factors
+    }
     matter |= {name for pair in scenario.pairs for name in pair.of}
     matter |= {name for label in scenario.labels.values() for name in label.affinity}
     learnt = model.describe_context(evidence, rows)

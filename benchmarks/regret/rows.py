@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from adpick.simulation.built_in import BUILT_IN, troubled
-from adpick.simulation.scenario import AttributeSpec, LabelSpec, Scenario, ZonesSpec
+from adpick.simulation.scenario import (
+    AttributeSpec,
+    ConversionsSpec,
+    LabelSpec,
+    RobotSpec,
+    Scenario,
+    ZonesSpec,
+)
 from benchmarks.regret.any_world import any_world
 
 SEED = 2028
@@ -33,6 +40,13 @@ class Row(NamedTuple):
     recovered: float | None = None
     # The largest share of the runs that may lose over BAD_RUN times what `thompson` does.
     bad_runs: float | None = None
+    # The least that may be earned after the first week, over the best.
+    settled_share: float | None = None
+    # The mean regret of version 0.2.0's `adaptive` in the same worlds, under SEED, with a reward of
+    # 1 for each selection that led to a purchase. Then the most that the regret may be over that.
+    rewarding_purchases: tuple[float, float] | None = None
+    # Another scenario, and the most that the regret may be over that in it.
+    twin: tuple[str, float] | None = None
 
 
 BAD_RUN = 1.5
@@ -70,10 +84,37 @@ ROWS = {
     ),
     "idle-labels": Row(40, limits=(Limit(1.1, "unlabelled"),)),
     "unlike-zones": Row(12, limits=(Limit(1.3, "placement-a-zone"),)),
+    "shop": Row(12, settled_share=0.9),
+    "small-shop": Row(16, rewarding_purchases=(3991, 0.8)),
+    "idle-clicks": Row(40, rewarding_purchases=(10_009, 1.15)),
+    "voided-robot": Row(60, twin=("no-robot", 1.3)),
     "any-world": Row(200, bad_runs=0.05),
 }
 
+_SHOP = BUILT_IN["shop"]
+assert _SHOP.conversions
+_TENTH = {"per_click": tuple(each / 10 for each in _SHOP.conversions.per_click)}
+_NO_ROBOT = Scenario(rates=BUILT_IN["robot"].rates, rounds=200_000, batch=100)
+
 SCENARIOS = BUILT_IN | {
+    "small-shop": _SHOP.model_copy(
+        update={"conversions": _SHOP.conversions.model_copy(update=_TENTH)}
+    ),
+    # An ad's purchases go by another ad's click rate, not by its own.
+    "idle-clicks": Scenario(
+        ads=10,
+        lognormal=(0.02, 0.4),
+        context={"segment": AttributeSpec(values=3, level=0.2, affinity=0.4)},
+        conversions=ConversionsSpec(
+            per_click=(0.05,), order=(60,), order_spread=0.8, likeness=0, delay=60_000
+        ),
+        rounds_per_day=30_000,
+        rounds=630_000,
+        batch=500,
+    ),
+    "no-robot": _NO_ROBOT,
+    # An hour is 8,333 rounds.
+    "voided-robot": _NO_ROBOT.model_copy(update={"robot": RobotSpec(share=0.05, void_after=8_333)}),
     "heavy-tail": Scenario(ads=60, beta=(0.5, 100), rounds=100_000, batch=100),
     "high-rates": Scenario(ads=40, beta=(6, 24), rounds=20_000, batch=20),
     "low-rates": Scenario(ads=30, beta=(3, 3000), rounds=1_000_000, batch=500),
