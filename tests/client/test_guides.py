@@ -192,7 +192,7 @@ def test_the_guide_to_a_site(start_service, tmp_path):
     ("page", "expected"),
     [
         ("adaptive.md", '"name":"country"'),
-        ("campaigns.md", '"state":"scheduled"'),
+        ("campaigns.md", '{"ad":"a",'),
         ("conversions.md", '"conversions":1,"value":49.9'),
         ("email.md", '{"results":[{"status":"recorded"},{"status":"recorded"}]}'),
         ("log.md", '"log_megabytes":256'),

@@ -39,6 +39,14 @@ def run_page():
     return names
 
 
+def rebuilt_report(suffix):
+    query = snippets("log.md", "sql", "")
+    assert LINES in (Path(__file__).parents[2] / "docs" / "log.md").read_text("utf-8")
+    found = duckdb.sql(query.replace("'log/*.parquet'", LINES) if suffix == "jsonl" else query)
+    rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+    return [row | {"date": str(row["date"])} for row in rows]
+
+
 def coverage(adpick, client, population, rule, runs, requests):
     """The share of runs whose interval has the rule's true rate, and the mean half-width."""
     ads = sorted({liked for _, liked in population} - {None})
@@ -102,11 +110,20 @@ def test_the_query_gives_the_report(suffix, adpick, client, capsys):
         client.withdraw(withdrawn)
         client.reward_ad(ad, 1, placement="home")
     write_files(adpick, suffix)
-    query = snippets("log.md", "sql", "")
-    assert LINES in (Path(__file__).parents[2] / "docs" / "log.md").read_text("utf-8")
-    found = duckdb.sql(query.replace("'log/*.parquet'", LINES) if suffix == "jsonl" else query)
-    rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
-    assert [row | {"date": str(row["date"])} for row in rows] == client.get_report("home")["rows"]
+    assert rebuilt_report(suffix) == client.get_report("home")["rows"]
     if suffix == "parquet":
         assert run_page()["read"](client, None) == client.get_log("home")["next"]
         assert "18 events; 0 missed" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_the_query_gives_the_report_where_nothing_converted(suffix, adpick, client):
+    client.put_placement("home", log_megabytes=1)
+    client.reward(client.select("home", ads=["boots"]).decision_id, 1)
+    client.select("home", ads=["hats"])
+    write_files(adpick, suffix)
+    absent = {"conversions", "value"} if suffix == "jsonl" else set()
+    assert rebuilt_report(suffix) == [
+        {name: value for name, value in row.items() if name not in absent}
+        for row in client.get_report("home")["rows"]
+    ]
