@@ -135,7 +135,8 @@ async def test_refusal_is_neither_retried_nor_hidden_by_the_fallback(server, cal
 async def test_no_call_takes_a_proxys_page_for_an_answer(server, call, page):
     server.handlers = [page]
     for name in vars(AdServerCalls) | vars(OperatorCalls):
-        if not name.startswith("_"):
+        # `iter_log` makes no call of its own: it repeats `get_log`.
+        if not name.startswith("_") and name != "iter_log":
             arguments = [] if name == "list_placements" else [[{}] if "batch" in name else "a"]
             arguments += ["order"] * (name == "convert")
             # A reward is retried until the deadline, which may then be the cause that it gives.
