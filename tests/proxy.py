@@ -17,6 +17,12 @@ class Interception:
         self.caught = threading.Event()
         # Lets a reply that is held back go on its way.
         self.released = threading.Event()
+        if hang_up:
+            self.released.set()
+
+    def hang_up_now(self):
+        self.hang_up = True
+        self.released.set()
 
     def wait_until_caught(self):
         assert self.caught.wait(PATIENCE_SECONDS), "Redis never answered such a command"
@@ -84,7 +90,7 @@ class _Connection(BaseRequestHandler):
                 interception, self.interception = self.interception, None
                 if interception:
                     interception.caught.set()
-                    if interception.hang_up or not interception.released.wait(PATIENCE_SECONDS):
+                    if not interception.released.wait(PATIENCE_SECONDS) or interception.hang_up:
                         break
                 self._on_their_way.put((time.monotonic() + self.server.delay, replies))
         self._on_their_way.put(None)

@@ -79,8 +79,11 @@ async def test_a_script_that_redis_forgets_runs_once_and_in_order(proxy, client)
 
 async def test_nothing_in_flight_is_sent_again_when_the_connection_breaks(proxy, client):
     async with linked(proxy.url) as link:
-        proxy.intercept(b"RPUSH", hang_up=True)
+        interception = proxy.intercept(b"RPUSH", hang_up=False)
         replies = [link.run(APPEND, [KEY], number, weight=1_000) for number in range(30)]
+        # Ten are in flight, in two writes. Both must reach Redis before the connection breaks.
+        await asyncio.to_thread(wait_for, lambda: client.llen(KEY) >= 10, "ten to be stored")
+        interception.hang_up_now()
         errors = await asyncio.gather(*replies, return_exceptions=True)
         while await is_away(link):
             await asyncio.sleep(0.02)
