@@ -31,6 +31,10 @@ def plant_day(
 
 
 def stored_days(redis: Redis, name: str) -> list[int]:
-    listed: Any = redis.zrange(f"adpick:{{{name}}}:days", 0, -1, withscores=True)
-    assert {key for key, _ in listed} == set(redis.scan_iter(f"adpick:{{{name}}}:day:*"))
+    # In one transaction, since a day may be dropped between two reads.
+    reads = redis.pipeline()
+    reads.zrange(f"adpick:{{{name}}}:days", 0, -1, withscores=True)
+    reads.keys(f"adpick:{{{name}}}:day:*")
+    listed, keys = reads.execute()
+    assert {key for key, _ in listed} == set(keys)
     return [int(day) for _, day in listed]
