@@ -24,7 +24,6 @@ from adpick.engine.engine import Engine
 from adpick.reporting.daily import Daily
 from adpick.reporting.keeper import Keeper
 from adpick.reporting.reporter import Reporter
-from adpick.reporting.splits import RowCounts
 from adpick.reporting.trimming import keep_trimming
 from adpick.settings import Settings
 
@@ -35,12 +34,7 @@ def create_app(settings: Settings) -> ASGIApp:
         async with Engine.running(settings) as engine:
             engine.tasks.start(Keeper(engine).run())
             engine.tasks.start(keep_trimming(engine.store))
-            yield {
-                "engine": engine,
-                "reporter": Reporter(),
-                "daily": Daily(engine.store.reports),
-                "row_counts": RowCounts(),
-            }
+            yield {"engine": engine, "reporter": Reporter(), "daily": Daily(engine.store.reports)}
 
     async def answer(_request: Request, error: Exception) -> Response:
         return errors.answer(error)

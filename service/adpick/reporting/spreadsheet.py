@@ -5,8 +5,8 @@ import csv
 import io
 from collections.abc import Iterable
 
-from adpick.reporting.daily import ReportRow
 from adpick.reporting.formulas import guarded
+from adpick.reporting.splits import ReportRow
 from adpick.store.sums import MEASURES
 
 

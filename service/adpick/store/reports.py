@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -19,8 +19,8 @@ from adpick.store.transport.link import Link
 
 _DAYS_DROPPED_AT_ONCE = 10
 
-# A record of `Sums`, its ad's id, and the numbers of its zone and campaign or 0, all as stored.
-Row = tuple[bytes, ...]
+# Records of `Sums` by field, as stored.
+Page = dict[bytes, bytes]
 
 
 class Stratum(NamedTuple):
@@ -77,22 +77,8 @@ class Reports:
         )
         return counts, int(removed)
 
-    async def ads_of_day(self, calendar: Calendar, day: int) -> AsyncIterator[list[bytes]]:
-        """Pages of ids, in no order. An id may come twice."""
-        async for page in self._scan(calendar, calendar.place.day(day)):
-            yield page[::2]
-
-    async def rows_of_day(self, calendar: Calendar, key: bytes) -> AsyncIterator[list[Row]]:
-        """Pages of all its rows, in no order."""
-        # A large dictionary is freed several times as quickly as a set.
-        seen: dict[bytes, None] = {}
-        async for page in self._scan(calendar, key):
-            yield [
-                (record, *field.split(b"\t"), b"0", b"0")[:4]
-                for field, record in zip(page[::2], page[1::2], strict=True)
-                if field not in seen
-            ]
-            seen |= dict.fromkeys(page[::2])
+    def rows_of_day(self, calendar: Calendar, key: bytes) -> AsyncIterator[Page]:
+        return _scan(lambda cursor: self._read_day(calendar, key, "HSCAN", cursor, "COUNT", PAGE))
 
     async def campaign_ids(self, place: PlacementKeys, numbers: Sequence[bytes]) -> list[bytes]:
         """Also those of deleted campaigns."""
@@ -102,10 +88,10 @@ class Reports:
         return ids
 
     async def sums_of_day(
-        self, calendar: Calendar, day: int, ads: Sequence[bytes]
+        self, calendar: Calendar, key: bytes, ads: Sequence[bytes]
     ) -> list[tuple[str, Sums]]:
         """For at most PAGE ads. Those with no row are left out."""
-        found = await self._read_day(calendar, calendar.place.day(day), "HMGET", *ads)
+        found = await self._read_day(calendar, key, "HMGET", *ads)
         records = zip(ads, found, strict=True)
         return [(ad.decode(), Sums.parse(record)) for ad, record in records if record]
 
@@ -149,20 +135,8 @@ class Reports:
         names = await self._link.command("ZRANGE", _list_of(trouble), -most, -1)
         return [name.decode() for name in names]
 
-    async def _lift_pages(self, place: PlacementKeys) -> AsyncIterator[dict[bytes, bytes]]:
-        """Records by field, each once."""
-        cursor, seen = None, set[bytes]()
-        while cursor != b"0":
-            cursor, flat = await self._page(lua.READ_LIFT, place, cursor or 0, PAGE)
-            pairs = zip(flat[::2], flat[1::2], strict=True)
-            yield {field: record for field, record in pairs if field not in seen}
-            seen.update(flat[::2])
-
-    async def _scan(self, calendar: Calendar, key: bytes) -> AsyncIterator[list[bytes]]:
-        cursor = None
-        while cursor != b"0":
-            cursor, page = await self._read_day(calendar, key, "HSCAN", cursor or 0, "COUNT", PAGE)
-            yield page
+    def _lift_pages(self, place: PlacementKeys) -> AsyncIterator[Page]:
+        return _scan(lambda cursor: self._page(lua.READ_LIFT, place, cursor, PAGE))
 
     async def _read_day(self, calendar: Calendar, key: bytes, *command: object) -> list[Any]:
         place = calendar.place
@@ -182,6 +156,17 @@ class Reports:
         """Pages take turns, so a selection waits behind one at most, however many are reading."""
         async with self._turn:
             return await call(self._link, script, place, *arguments, more_keys=keys, weight=PAGE)
+
+
+async def _scan(read: Callable[[bytes], Awaitable[list[Any]]]) -> AsyncIterator[Page]:
+    """All of a hash, in no order. Each field comes once, though HSCAN may repeat it."""
+    # A large dictionary is freed several times as quickly as a set.
+    cursor, seen = None, dict[bytes, None]()
+    while cursor != b"0":
+        cursor, flat = await read(cursor or b"0")
+        pairs = zip(flat[::2], flat[1::2], strict=True)
+        yield {field: record for field, record in pairs if field not in seen}
+        seen |= dict.fromkeys(flat[::2])
 
 
 def _list_of(trouble: str) -> bytes:

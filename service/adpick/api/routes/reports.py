@@ -3,9 +3,8 @@
 import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from datetime import date
-from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import orjson
@@ -21,10 +20,10 @@ from adpick.api.schemas.replies import problems
 from adpick.api.schemas.report_replies import LiftReply, ReportReply
 from adpick.errors import AdpickError
 from adpick.reporting import spreadsheet
-from adpick.reporting.daily import BY_DATE_AND_AD, Daily, ReportRow, Split
+from adpick.reporting.daily import BY_DATE_AND_AD, Daily, Report
 from adpick.reporting.days import between
 from adpick.reporting.lift import measure_lift
-from adpick.reporting.splits import SplitReport
+from adpick.reporting.splits import ReportRow, Split
 
 log = logging.getLogger("adpick")
 router = APIRouter(prefix="/placements", tags=["Reports"], dependencies=[KEY])
@@ -87,7 +86,7 @@ async def _csv(by: list[Split], pages: AsyncIterator[list[ReportRow]]) -> AsyncI
         yield spreadsheet.as_csv(rows)
 
 
-async def _json(pages: AsyncIterator[list[ReportRow]], matching: Callable[[], int]) -> Response:
+async def _json(pages: AsyncIterator[list[ReportRow]], report: Report) -> Response:
     """Reads it all first, so that a failure is a 503.
 
     It is encoded and sent in parts, since 100,000 rows at once would hold up selections.
@@ -96,7 +95,7 @@ async def _json(pages: AsyncIterator[list[ReportRow]], matching: Callable[[], in
     async for rows in pages:
         if rows:
             parts.append(b"," * bool(parts) + orjson.dumps(rows)[1:-1])
-    parts = [b'{"matching":%d,"rows":[' % matching(), *parts, b"]}"]
+    parts = [b'{"matching":%d,"rows":[' % report.matching, *parts, b"]}"]
 
     async def in_turn() -> AsyncIterator[bytes]:
         for part in parts:
@@ -120,17 +119,12 @@ async def get_report(
     placement = lane.placement
     # Refreshing also brings back `default` after a delete.
     await placement.refresh()
-    contents = await daily.contents(placement.keys, between(query.start, query.end), query.by)
-    split = SplitReport(placement.store.reports, contents, query.by, request.state.row_counts)
-    is_as_stored = tuple(query.by) == BY_DATE_AND_AD
-    rows = partial(daily.rows, contents) if is_as_stored else split.rows
+    report = await daily.report(placement.keys, between(query.start, query.end), query.by)
     if query.format == "csv":
         disposition = f'attachment; filename="{placement.name}-report.csv"'
-        return _CsvFile(_csv(query.by, rows()), headers={"Content-Disposition": disposition})
-    page = rows(query.offset, query.limit)
-    if is_as_stored:
-        return await _json(page, lambda: sum(contents.lengths.values()))
-    return await _json(page, lambda: split.matching)
+        lines = _csv(query.by, daily.rows(report))
+        return _CsvFile(lines, headers={"Content-Disposition": disposition})
+    return await _json(daily.rows(report, query.offset, query.limit), report)
 
 
 @router.get("/{name}/lift", response_model=LiftReply, responses=problems(404))
