@@ -10,16 +10,7 @@ from starlette.types import ASGIApp
 from adpick.api import errors
 from adpick.api.access import Access
 from adpick.api.gate import Gate
-from adpick.api.routes import (
-    campaigns,
-    decisions,
-    health,
-    insights,
-    log,
-    placements,
-    reports,
-    static,
-)
+from adpick.api.routes import campaigns, decisions, health, insights, placements, reports, static
 from adpick.engine.engine import Engine
 from adpick.reporting.daily import Daily
 from adpick.reporting.keeper import Keeper
@@ -51,7 +42,7 @@ def create_app(settings: Settings) -> ASGIApp:
         docs_url=None,
         redoc_url=None,
     )
-    for routes in (decisions, placements, campaigns, insights, reports, log, health, static):
+    for routes in (decisions, placements, campaigns, insights, reports, health, static):
         app.include_router(routes.router)
     app.mount("/static", static.files)
     return Gate(app, Access(settings))

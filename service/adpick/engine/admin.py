@@ -39,14 +39,13 @@ _FAR_REACHING = {"reward_model", "timezone", "campaigns"}
 
 class Amendment(NamedTuple):
     settings: Mapping[str, Any] = {}
-    # The fields to change, by ad id.
+    # The fields to change, by id.
     ads: Mapping[str, Mapping[str, Any]] = {}
+    campaigns: Mapping[str, Mapping[str, Any]] = {}
     pause_others: bool = False
     # Whether what is not there is made, or is an error.
     creates_placement: bool = True
     creates_ads: bool = True
-    # The fields to change, by campaign id.
-    campaigns: Mapping[str, Mapping[str, Any]] = {}
     deleted_campaigns: Collection[str] = ()
     expected: Values | None = None
 
@@ -76,19 +75,19 @@ async def edit(lane: Lane, change: Amendment) -> Mirror:
 
 
 async def delete_ad(placement: Placement, ad: str) -> None:
-    await _ensure_default(placement)
+    await ensure_default(placement)
     await placement.store.delete_ad(placement.keys, ad)
     await _catch_up(placement)
 
 
 async def reset(placement: Placement) -> Mirror:
-    await _ensure_default(placement)
+    await ensure_default(placement)
     await placement.store.reset(placement.keys)
     return await placement.refresh()
 
 
 async def delete(placement: Placement) -> None:
-    await _ensure_default(placement)
+    await ensure_default(placement)
     await placement.store.delete(placement.keys)
     await _catch_up(placement)
 
@@ -104,7 +103,7 @@ async def summaries(
             return describe(await store.summarise(store.keys_of(name)))
         return None
 
-    await _ensure_default(engine.lane(DEFAULT).placement)
+    await ensure_default(engine.lane(DEFAULT).placement)
     names = await store.directory.names()
     wanted, found = names[offset:][:limit], []
     for first in range(0, len(wanted), _SUMMARIES_AT_ONCE):
@@ -204,7 +203,8 @@ def as_changed(mirror: Mirror | None, changes: Mapping[str, Mapping[str, Any]]) 
             yield replace(ad, max_selections=0) if is_used_up else ad
 
 
-async def _ensure_default(placement: Placement) -> None:
+async def ensure_default(placement: Placement) -> None:
+    """Brings `default` back after a delete."""
     if placement.name == DEFAULT:
         await placement.refresh()
 

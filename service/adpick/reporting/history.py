@@ -1,7 +1,7 @@
 """Turns a ring of running totals into what happened in each period."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -35,7 +35,7 @@ class History:
     def describe(self, numbers: Sequence[int] | None = None) -> dict[str, Any]:
         """Follows the ads with these numbers, or else those with the largest shares."""
         ids = {ad.number: ad.id for ad in self._snapshot.ads}
-        found = periods(self._readings(), self._ring.seconds, ids, self._bound)
+        found = self._periods(ids)
         if numbers is None:
             numbers = _largest_shares(found, ids)
         return {
@@ -58,6 +58,28 @@ class History:
             positions = np.flatnonzero(followed)
             readings[open_period] = take_reading(counts, self._takes_amounts, positions)
         return readings
+
+    def _periods(self, living: Collection[int]) -> list[Period]:
+        """The periods in which something happened, among the PERIODS that end with the latest."""
+        found, seconds = [], self._ring.seconds
+        for (_, before), (period, after) in pairwise(self._readings().items()):
+            whole = _lists_every_ad(before)
+            followed = [number for number in after.ads if whole or number in before.ads]
+            changes = {n: after.ads[n].less(before.ads.get(n, _NOTHING)) for n in followed}
+            rest = after.total.less(before.total).less(Tally.total(changes.values()))
+            if rest.selections < 0:
+                # A deleted ad takes all its counts out of the total.
+                deleted = before.ads.keys() - after.ads.keys()
+                rest = Tally.total([rest, *(before.ads[n] for n in deleted if n not in living)])
+            if rest.selections < 0 or (whole and _lists_every_ad(after)):
+                rest = _NOTHING
+            ads = {number: self._bound(change) for number, change in changes.items()}
+            total = Tally.total([self._bound(rest), *ads.values()])
+            # Two sums of the same real-valued rewards can differ in their last digits.
+            rounding = 1e-13 * abs(after.total.reward)
+            if total.selections or total.counted or abs(total.reward) > rounding:
+                found.append(Period(period * seconds, total, ads))
+        return [period for period in found if period.start > found[-1].start - PERIODS * seconds]
 
     def _bound(self, tally: Tally) -> Tally:
         """Withdrawals and deletions can take more from a period than it had."""
@@ -83,33 +105,6 @@ class History:
             ads = [ad and ad | {"share": ad["selections"] / selections} for ad in ads]
             described.append({"start": period.start, **total, "ads": ads})
         return described
-
-
-def periods(
-    readings: dict[int, Reading],
-    seconds: int,
-    living: Collection[int],
-    bound: Callable[[Tally], Tally],
-) -> list[Period]:
-    """The periods in which something happened, among the PERIODS that end with the latest."""
-    found = []
-    for (_, before), (period, after) in pairwise(readings.items()):
-        whole = _lists_every_ad(before)
-        followed = [number for number in after.ads if whole or number in before.ads]
-        changes = {n: after.ads[n].less(before.ads.get(n, _NOTHING)) for n in followed}
-        rest = after.total.less(before.total).less(Tally.total(changes.values()))
-        if rest.selections < 0:
-            # A deleted ad takes all its counts out of the total.
-            deleted = before.ads.keys() - after.ads.keys()
-            rest = Tally.total([rest, *(before.ads[n] for n in deleted if n not in living)])
-        if rest.selections < 0 or (whole and _lists_every_ad(after)):
-            rest = _NOTHING
-        ads = {number: bound(change) for number, change in changes.items()}
-        total = Tally.total([bound(rest), *ads.values()])
-        # Two sums of the same real-valued rewards can differ in their last digits.
-        if total.selections or total.counted or abs(total.reward) > 1e-13 * abs(after.total.reward):
-            found.append(Period(period * seconds, total, ads))
-    return [period for period in found if period.start > found[-1].start - PERIODS * seconds]
 
 
 def _largest_shares(found: Iterable[Period], living: Collection[int]) -> list[int]:

@@ -12,48 +12,41 @@ from adpick.reporting.best import probability_best
 from adpick.reporting.curves import curves
 from adpick.reporting.history import History
 from adpick.reporting.recorder import take_reading
-from adpick.reporting.statistics import Listing, Statistics
+from adpick.reporting.statistics import Statistics
 
 LEADERS = 10
 _CONTENDERS = 3
 _FEWEST_SUCCESSES = 5
 
 
-def overview(
-    statistics: Statistics,
-    history: History,
-    listing: Listing,
-    keep: Sequence[int],
-    zone: str | None,
-) -> dict[str, Any]:
-    page, catalogue = statistics.page(listing), statistics.snapshot.catalogue
+def overview(statistics: Statistics, history: History, keep: Sequence[int]) -> dict[str, Any]:
+    snapshot, evidence = statistics.snapshot, statistics.snapshot.catalogue.evidence
+    numbers = statistics.counts.number.astype(int)
     positions = _leaders(statistics)
     leaders, axis = [ad | {"curve": None} for ad in statistics.rows(positions)], None
     prices = statistics.prices[positions].clip(max=limits.REVENUE_MAGNITUDE)
     in_money = statistics.ranks_by_bid and bool(prices.any())
     scales = prices if in_money else np.ones(len(positions))
-    if len(drawn := np.flatnonzero(scales)) and statistics.snapshot.model.has_estimates:
+    if len(drawn := np.flatnonzero(scales)) and snapshot.model.has_estimates:
         belief = statistics.belief.take(positions[drawn])
         scores = Scores(belief, scales[drawn], np.zeros(len(drawn)), in_money)
         axis, values, densities = curves(scores)
         for at, value, density in zip(drawn, values, densities, strict=True):
             leaders[at]["curve"] = {"values": value.tolist(), "densities": density.tolist()}
-    total = take_reading(
-        statistics.counts, statistics.snapshot.model.takes_amounts, positions[:0]
-    ).total
-    in_later_slots = catalogue.evidence.by_slot(statistics.snapshot.rows)[:, 1:, 0]
-    return statistics.describe(page, zone) | {
-        "numbers": statistics.counts.number[page.positions].astype(int).tolist(),
+    total = take_reading(statistics.counts, snapshot.model.takes_amounts, positions[:0]).total
+    in_later_slots = evidence.by_slot(snapshot.rows)[:, 1:, 0]
+    return statistics.describe() | {
+        "numbers": numbers[statistics.page].tolist(),
         "kept": _with_numbers(statistics, keep),
         "requests": total.selections - int(in_later_slots.sum()),
         "ranks_by_bid": statistics.ranks_by_bid,
         "rate": total.reward / total.counted if total.counted else None,
-        "converts": bool(catalogue.evidence.conversions or catalogue.evidence.value),
+        "converts": bool(evidence.conversions or evidence.value),
         "favourite": _favourite(statistics),
         "leaders": leaders,
         "axis": axis,
         "axis_in_money": in_money,
-        "history": history.describe(statistics.counts.number[positions].astype(int).tolist()),
+        "history": history.describe(numbers[positions].tolist()),
     }
 
 

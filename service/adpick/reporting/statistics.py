@@ -2,18 +2,20 @@
 
 import io
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import orjson
+from pydantic import BaseModel, Field
 
+from adpick import limits
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.models import model_class
 from adpick.bandit.posteriors import Posterior
 from adpick.choice.catalogue import Catalogue
 from adpick.choice.pacing.lines import GOAL
 from adpick.choice.scores import Scores
-from adpick.definitions import public_values
+from adpick.definitions import Name, public_values
 from adpick.reporting.best import probability_best
 from adpick.reporting.rough import rough_slots
 from adpick.reporting.search import exact_first, find_ads, natural_order
@@ -40,22 +42,22 @@ Column: TypeAlias = Literal[
 _TIE_BREAK, _LOWEST_SLOPE = 1e-6, 1e-100
 
 
-class Listing(NamedTuple):
-    """Which ads to list, and in what order."""
+class Listing(BaseModel, extra="forbid"):
+    """Which ads to list, and in what order, as a query string gives it."""
 
-    offset: int
-    limit: int
-    sort: Column | None
-    descending: bool
-    search: str
-    # Whether the ad whose id is the search comes before the order.
-    exact_first: bool
+    offset: int = Field(0, ge=0)
+    limit: int = Field(1_000, ge=1, le=limits.ADS_PER_PLACEMENT)
+    sort: Column | None = None
+    order: Literal["asc", "desc"] = "asc"
+    search: str = Field(
+        "", max_length=128, description="Part of an id, in any case, or a label as `key=value`."
+    )
+    zone: Name | None = Field(None, description="The zone whose `slot_factors` to give.")
 
-
-class Page(NamedTuple):
-    positions: Ints
-    # How many ads there are on all the pages.
-    matching: int
+    @property
+    def exact_first(self) -> bool:
+        """Whether the ad whose id is the search comes before the order."""
+        return not self.sort
 
 
 def describe_placement(summary: Summary) -> dict[str, Any]:
@@ -97,7 +99,7 @@ def _scores(rates: Posterior, click_prices: Floats, prices: Floats) -> Scores:
 class Statistics:
     """Arrays in the order of the snapshot's ads. A position is an index into those."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, listing: Listing) -> None:
         catalogue, rows = snapshot.catalogue, snapshot.rows
         self.snapshot = snapshot
         self.counts = snapshot.counts
@@ -124,21 +126,19 @@ class Statistics:
         self.probability_best = np.zeros(len(rows))
         if len(rivals):
             self.probability_best[rivals] = probability_best(self.scores, np.ones(len(rivals)))
+        self._listing, self._matching = listing, self._find(listing)
+        self.page = self._matching[listing.offset : listing.offset + listing.limit]
 
-    def page(self, listing: Listing) -> Page:
-        matching = self._matching(listing)
-        return Page(matching[listing.offset : listing.offset + listing.limit], len(matching))
-
-    def describe(self, page: Page, zone_name: str | None = None) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         snapshot = self.snapshot
-        zone = snapshot.head.settings.zone_number(zone_name)
+        zone = snapshot.head.settings.zone_number(self._listing.zone)
         factors = snapshot.model.slot_factors(snapshot.catalogue.evidence, zone)
         return describe_placement(snapshot.summary) | {
             "started": snapshot.head.started_ms // 1000,
             "slot_factors": factors.tolist(),
             "slot_factors_rough": rough_slots(snapshot.model, snapshot.catalogue.evidence, zone),
-            "matching": page.matching,
-            "ads": self._encoded(page.positions),
+            "matching": len(self._matching),
+            "ads": self._encoded(self.page),
         }
 
     def _encoded(self, positions: Ints) -> orjson.Fragment:
@@ -177,12 +177,12 @@ class Statistics:
             for row, its in zip(rows.tolist(), figures, strict=True)
         ]
 
-    def _matching(self, listing: Listing) -> Ints:
+    def _find(self, listing: Listing) -> Ints:
         """The positions of the ads that the search finds, in the listing's order."""
         snapshot, search = self.snapshot, listing.search
         found = find_ads(snapshot.ads, search) if search else list(range(len(snapshot.rows)))
         if listing.sort:
-            found.sort(key=self._sort_key(listing.sort), reverse=listing.descending)
+            found.sort(key=self._sort_key(listing.sort), reverse=listing.order == "desc")
         if search and listing.exact_first:
             found = exact_first(found, snapshot.ads, search)
         return np.array(found, np.intp)

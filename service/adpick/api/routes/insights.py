@@ -44,8 +44,7 @@ async def get_overview(
     ring = await _ring(lane.placement, query)
 
     def describe(snapshot: Snapshot) -> dict[str, Any]:
-        statistics, history = Statistics(snapshot), History(ring, snapshot)
-        return overview(statistics, history, query.listing(), query.keep, query.zone)
+        return overview(Statistics(snapshot, query), History(ring, snapshot), query.keep)
 
     return as_json(await reporter.describe(lane, describe))
 

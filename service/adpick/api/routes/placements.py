@@ -15,15 +15,13 @@ from adpick.api.schemas.queries import (
     PlacementsQuery,
     PutAdQuery,
     PutPlacementQuery,
-    StatisticsQuery,
 )
 from adpick.api.schemas.replies import PlacementList, PlacementReply, PlacementStatistics, problems
 from adpick.api.schemas.updates import PlacementUpdate
 from adpick.engine import admin
 from adpick.engine.admin import Amendment
 from adpick.errors import NotFound
-from adpick.reporting.snapshot import Snapshot
-from adpick.reporting.statistics import Statistics, describe_ad, describe_placement
+from adpick.reporting.statistics import Listing, Statistics, describe_ad, describe_placement
 
 router = APIRouter(prefix="/placements", tags=["Placements"], dependencies=[KEY])
 
@@ -55,13 +53,11 @@ async def put_placement(
 
     def read() -> Amendment:
         update = PlacementUpdate.model_validate(body)
-        may_create = query.create is True, bool(query.create)
         return Amendment(
-            update.settings(),
-            update.ad_changes(),
-            update.pause_others,
-            *may_create,
-            update.campaign_changes(),
+            **update.values()._asdict(),
+            pause_others=update.pause_others,
+            creates_placement=query.create is True,
+            creates_ads=bool(query.create),
             expected=update.expect.values() if update.expect else None,
         )
 
@@ -72,15 +68,10 @@ async def put_placement(
 
 @router.get("/{name}", response_model=PlacementStatistics, responses=problems(404))
 async def get_placement(
-    lane: NamedLane, reporter: WorkerReporter, query: Annotated[StatisticsQuery, Query()]
+    lane: NamedLane, reporter: WorkerReporter, query: Annotated[Listing, Query()]
 ) -> Response:
     """The settings, and a page of ads with their counts and statistics."""
-
-    def describe(snapshot: Snapshot) -> dict[str, Any]:
-        statistics = Statistics(snapshot)
-        return statistics.describe(statistics.page(query.listing()), query.zone)
-
-    return as_json(await reporter.describe(lane, describe))
+    return as_json(await reporter.describe(lane, lambda now: Statistics(now, query).describe()))
 
 
 @router.post("/{name}/reset", response_model=PlacementReply, responses=problems(404))

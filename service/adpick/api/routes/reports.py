@@ -1,4 +1,4 @@
-"""The routes that report on dates: what each ad got, and what the policy gained."""
+"""The routes that report: what each ad got, what the policy gained, and each event."""
 
 import asyncio
 import logging
@@ -14,16 +14,21 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from starlette.types import Send
 
 from adpick import limits
+from adpick.api.routes.placements import as_json
 from adpick.api.routes.state import KEY, NamedLane
+from adpick.api.schemas.log import LogPage, LogQuery
 from adpick.api.schemas.queries import Parameters
 from adpick.api.schemas.replies import problems
 from adpick.api.schemas.report_replies import LiftReply, ReportReply
+from adpick.engine.admin import ensure_default
 from adpick.errors import AdpickError
 from adpick.reporting import spreadsheet
 from adpick.reporting.daily import BY_DATE_AND_AD, Daily, Report
 from adpick.reporting.days import between
 from adpick.reporting.lift import measure_lift
+from adpick.reporting.log_pages import read_page
 from adpick.reporting.splits import ReportRow, Split
+from adpick.store.log import Cursor
 
 log = logging.getLogger("adpick")
 router = APIRouter(prefix="/placements", tags=["Reports"], dependencies=[KEY])
@@ -134,3 +139,12 @@ async def get_lift(lane: NamedLane, query: Annotated[DatesQuery, Query()]) -> di
     settings = (await placement.refresh()).head.settings
     days = between(query.start, query.end)
     return await measure_lift(placement.store.reports, placement.keys, settings, days)
+
+
+@router.get("/{name}/log", response_model=LogPage, responses=problems(404))
+async def get_log(lane: NamedLane, query: Annotated[LogQuery, Query()]) -> Response:
+    """Every counted event after a cursor, in the order of counting. It needs `log_megabytes`."""
+    placement = lane.placement
+    await ensure_default(placement)
+    after = Cursor.parse(query.after) if query.after else None
+    return as_json(await read_page(placement.store.log, placement.keys, after, query.limit))

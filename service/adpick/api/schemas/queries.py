@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from adpick import limits
 from adpick.api.schemas.fields import AdId
 from adpick.definitions import Name
-from adpick.reporting.statistics import Column, Listing
+from adpick.reporting.statistics import Listing
 from adpick.store.readings import RESOLUTIONS
 
 Resolution = IntEnum("Resolution", {f"seconds_{n}": n for n in RESOLUTIONS})  # type: ignore[misc]
@@ -27,38 +26,21 @@ class PlacementsQuery(Parameters):
     limit: int | None = Field(None, ge=1, description="Left out: all of them.")
 
 
-class AdsQuery(Parameters):
-    offset: int = Field(0, ge=0)
-    limit: int = Field(1_000, ge=1, le=limits.ADS_PER_PLACEMENT)
-    sort: Column | None = None
-    order: Literal["asc", "desc"] = "asc"
-    search: str = Field(
-        "", max_length=128, description="Part of an id, in any case, or a label as `key=value`."
-    )
-
-    def listing(self) -> Listing:
-        descending = self.order == "desc"
-        return Listing(self.offset, self.limit, self.sort, descending, self.search, not self.sort)
-
-
-class StatisticsQuery(AdsQuery):
-    zone: Name | None = Field(None, description="The zone whose `slot_factors` to give.")
-
-
 class HistoryQuery(Parameters):
     resolution: Resolution | None = Field(
         None, description="Seconds a period. Left out: the finest that spans the whole history."
     )
 
 
-class OverviewQuery(StatisticsQuery, HistoryQuery):
+class OverviewQuery(Listing, HistoryQuery):
     keep: list[Annotated[int, Field(ge=0, lt=2**53)]] = Field(
         [], max_length=100, description="The numbers of ads to describe, on the page or not."
     )
 
-    def listing(self) -> Listing:
+    @property
+    def exact_first(self) -> bool:
         """The dashboard's table is always sorted, but whoever types a whole id wants that ad."""
-        return super().listing()._replace(exact_first=True)
+        return True
 
 
 class PutPlacementQuery(Parameters):

@@ -1,5 +1,6 @@
 """What an operator may send to change a placement."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -26,24 +27,22 @@ class PlacementValues(update_of(PlacementSettings)):  # type: ignore[misc]
         given = self.model_fields_set & public_fields(PlacementSettings).keys()
         return {name: getattr(self, name) for name in given}
 
-    def campaign_changes(self) -> dict[str, dict[str, Any]]:
-        changes: dict[str, dict[str, Any]] = {}
-        for entry in self.campaigns or ():
-            changes.setdefault(entry.id, {}).update(entry.changes())
-        return changes
-
     def ad_changes(self) -> dict[str, dict[str, Any]]:
-        """An ad that is named twice gets both entries' changes, in their order."""
-        changes: dict[str, dict[str, Any]] = {}
-        for entry in self.ads or ():
-            if isinstance(entry, str):
-                changes.setdefault(entry, {})
-            else:
-                changes.setdefault(entry.id, {}).update(entry.changes())
-        return changes
+        return _by_id(self.ads or ())
 
     def values(self) -> Values:
-        return Values(self.settings(), self.ad_changes(), self.campaign_changes())
+        return Values(self.settings(), self.ad_changes(), _by_id(self.campaigns or ()))
+
+
+def _by_id(entries: Iterable[AdEntry | CampaignUpdate]) -> dict[str, dict[str, Any]]:
+    """What is named twice gets both entries' changes, in their order."""
+    changes: dict[str, dict[str, Any]] = {}
+    for entry in entries:
+        if isinstance(entry, str):
+            changes.setdefault(entry, {})
+        else:
+            changes.setdefault(entry.id, {}).update(entry.changes())
+    return changes
 
 
 class PlacementUpdate(PlacementValues):
