@@ -1,57 +1,41 @@
 """The calls that take the API key: selections and rewards."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import cast
+from typing import Unpack, cast
 
 from adpick_client.encoding import batch_result_of, id_text, select_body, selection_of
 from adpick_client.errors import AdpickError, Refused, Unavailable
 from adpick_client.messages import (
     BatchStatus,
-    Context,
-    LabelValues,
     Reward,
     RewardStatus,
     Selection,
+    SelectOptions,
     SelectRequest,
 )
-from adpick_client.transport import Deadline, Transport
+from adpick_client.transport import Call, Caller
 
 _log = logging.getLogger("adpick_client")
 
 
-class AdServerCalls:
-    _transport: Transport
-
+class AdServerCalls(Caller):
     async def select(
         self,
         placement: str = "default",
         *,
-        ads: Iterable[str] | None = None,
-        exclude: Iterable[str] | None = None,
-        bids: Mapping[str, float] | None = None,
-        context: Context | None = None,
-        count: int | None = None,
-        explain: bool = False,
-        zone: str | None = None,
-        only: LabelValues | None = None,
-        without: LabelValues | None = None,
         fallback: str | None = None,
         timeout: float | None = None,
+        **options: Unpack[SelectOptions],
     ) -> Selection | None:
         """The ad to show, or None if none is eligible. Never retried.
 
         With `fallback`, that ad is returned in place of raising `Unavailable`.
         """
-        deadline = self._transport.deadline(timeout)
-        body = select_body(
-            placement, ads, exclude, bids, context, count, explain, zone, only, without
-        )
+        body = select_body(placement, **options)
         try:
-            answer = await self._transport.call(
-                "POST", "/select", body, deadline, expect="decision_id"
-            )
+            answer = await self._call(timeout).json("POST", "/select", body, expect="decision_id")
         except Unavailable as error:
             if fallback is None:
                 raise
@@ -63,11 +47,9 @@ class AdServerCalls:
         self, selections: Iterable[SelectRequest], *, timeout: float | None = None
     ) -> list[Selection | Refused | Unavailable | None]:
         """For each of up to 1,000 requests, what `select` would return or raise. Never retried."""
-        deadline = self._transport.deadline(timeout)
+        call = self._call(timeout)
         body = {"selections": [select_body(**request) for request in selections]}
-        answer = await self._transport.call(
-            "POST", "/select/batch", body, deadline, expect="results"
-        )
+        answer = await call.json("POST", "/select/batch", body, expect="results")
         return [batch_result_of(result) for result in answer["results"]]
 
     async def reward(
@@ -110,32 +92,27 @@ class AdServerCalls:
         self, rewards: Iterable[Reward], *, timeout: float | None = None
     ) -> list[BatchStatus]:
         """A status for each of up to 1,000 rewards. Only those with a decision id are retried."""
-        deadline = self._transport.deadline(timeout)
+        call = self._call(timeout)
         batch = list(rewards)
-        statuses = await self._send_batch(batch, deadline)
+        statuses = await _send_batch(call, batch)
         # Some are stored by now, so a later failure must not hide the statuses.
         with suppress(AdpickError):
-            while (unsent := _worth_resending(batch, statuses)) and (
-                await self._transport.pause(deadline)
-            ):
-                resent = await self._send_batch([batch[index] for index in unsent], deadline)
+            while (unsent := _worth_resending(batch, statuses)) and await call.pause():
+                resent = await _send_batch(call, [batch[index] for index in unsent])
                 for index, status in zip(unsent, resent, strict=True):
                     statuses[index] = status
         return statuses
 
     async def _send(self, reward: Reward, timeout: float | None) -> RewardStatus:
-        deadline = self._transport.deadline(timeout)
-        answer = await self._transport.call(
-            "POST", "/reward", reward, deadline, retry=_counts_once(reward), expect="status"
-        )
+        call, retry = self._call(timeout), _counts_once(reward)
+        answer = await call.json("POST", "/reward", reward, retry=retry, expect="status")
         return cast(RewardStatus, answer["status"])
 
-    async def _send_batch(self, batch: list[Reward], deadline: Deadline) -> list[BatchStatus]:
-        retry = all(map(_counts_once, batch))
-        answer = await self._transport.call(
-            "POST", "/reward/batch", {"rewards": batch}, deadline, retry=retry, expect="results"
-        )
-        return [result["status"] for result in answer["results"]]
+
+async def _send_batch(call: Call, batch: list[Reward]) -> list[BatchStatus]:
+    body, retry = {"rewards": batch}, all(map(_counts_once, batch))
+    answer = await call.json("POST", "/reward/batch", body, retry=retry, expect="results")
+    return [result["status"] for result in answer["results"]]
 
 
 def _counts_once(reward: Reward) -> bool:

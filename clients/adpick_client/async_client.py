@@ -5,7 +5,6 @@ from typing import Self
 from adpick_client.ad_server_calls import AdServerCalls
 from adpick_client.endpoint import Endpoint
 from adpick_client.operator_calls import OperatorCalls
-from adpick_client.transport import Transport
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_TIMEOUT = 2.0
@@ -14,9 +13,6 @@ DEFAULT_CONNECTIONS = 100
 
 class Calls(AdServerCalls, OperatorCalls):
     """Each call is written once, as a coroutine. The two clients differ only in their senders."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
 
 
 class AsyncClient(Calls):
@@ -37,8 +33,8 @@ class AsyncClient(Calls):
         # aiohttp is slow to load, and a blocking program has no use for it.
         from adpick_client.asyncio_sender import AsyncioSender
 
-        self._sender = AsyncioSender(Endpoint(url, key, max_connections))
-        super().__init__(Transport(self._sender, timeout))
+        self._sender: AsyncioSender
+        super().__init__(AsyncioSender(Endpoint(url, key, max_connections)), timeout)
 
     async def close(self) -> None:
         await self._sender.close()

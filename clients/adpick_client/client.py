@@ -9,7 +9,6 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 from adpick_client.async_client import DEFAULT_CONNECTIONS, DEFAULT_TIMEOUT, DEFAULT_URL, Calls
 from adpick_client.blocking_sender import BlockingSender
 from adpick_client.endpoint import Endpoint
-from adpick_client.transport import Transport
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -63,7 +62,7 @@ class Client:
         max_connections: int = DEFAULT_CONNECTIONS,
     ) -> None:
         sender = BlockingSender(Endpoint(url, key, max_connections))
-        self._calls = Calls(Transport(sender, timeout))
+        self._calls = Calls(sender, timeout)
         self._close = weakref.finalize(self, sender.close)
         # A program may still report clicks from its own exit handlers.
         self._close.atexit = False

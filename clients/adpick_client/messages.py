@@ -16,10 +16,7 @@ LabelValues = Mapping[str, Iterable[str | int | bool]]
 Split = Literal["date", "ad", "zone", "campaign"]
 
 
-class SelectRequest(TypedDict, total=False):
-    """The arguments of `select`, as one item of a batch."""
-
-    placement: str
+class SelectOptions(TypedDict, total=False):
     ads: Iterable[str] | None
     exclude: Iterable[str] | None
     bids: Mapping[str, float] | None
@@ -29,6 +26,12 @@ class SelectRequest(TypedDict, total=False):
     zone: str | None
     only: LabelValues | None
     without: LabelValues | None
+
+
+class SelectRequest(SelectOptions, total=False):
+    """The arguments of `select`, as one item of a batch."""
+
+    placement: str
 
 
 class Leader(TypedDict):

@@ -20,12 +20,10 @@ from adpick_client.messages import (
     Report,
     Split,
 )
-from adpick_client.transport import Transport
+from adpick_client.transport import Caller
 
 
-class OperatorCalls:
-    _transport: Transport
-
+class OperatorCalls(Caller):
     async def put_placement(
         self,
         placement: str,
@@ -175,7 +173,7 @@ class OperatorCalls:
         """All the rows, as the contents of a CSV file for a spreadsheet."""
         query = {"from": start, "to": end, "by": splits(by), "format": "csv"}
         path = placement_path(placement, "/report", query)
-        return await self._transport.get_csv(path, self._transport.deadline(timeout))
+        return await self._call(timeout).csv(path)
 
     async def get_log(
         self,
@@ -207,9 +205,7 @@ class OperatorCalls:
             yield page
 
     async def _get(self, path: str, expect: str, timeout: float | None) -> Any:
-        deadline = self._transport.deadline(timeout)
-        return await self._transport.call("GET", path, None, deadline, expect=expect)
+        return await self._call(timeout).json("GET", path, expect=expect)
 
     async def _change(self, method: str, path: str, body: object, timeout: float | None) -> None:
-        deadline = self._transport.deadline(timeout)
-        await self._transport.call(method, path, body, deadline, expect="name")
+        await self._call(timeout).json(method, path, body, expect="name")

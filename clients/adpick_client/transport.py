@@ -18,80 +18,65 @@ _LONGEST_BACKOFF_SECONDS = 1.0
 _QUOTED_CHARACTERS = 300
 
 
-class Deadline:
-    """The time that one call has, for every attempt and the pauses between them."""
+class Caller:
+    """What the clients' methods share."""
 
-    def __init__(self, seconds: float) -> None:
-        if not 0 < seconds < math.inf:
-            raise ValueError(f"timeout must be a number of seconds above 0, not {seconds}")
-        self.seconds = seconds
-        self.at = time.monotonic() + seconds
+    def __init__(self, sender: Sender, timeout: float) -> None:
+        self._sender, self._timeout = sender, _checked(timeout)
+
+    def _call(self, timeout: float | None) -> "Call":
+        return Call(self._sender, self._timeout if timeout is None else _checked(timeout))
+
+
+class Call:
+    """Its `seconds` start now, and cover every attempt and the pauses between them."""
+
+    def __init__(self, sender: Sender, seconds: float) -> None:
+        self._sender, self._url = sender, sender.endpoint.url
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
         self._backoff = _FIRST_BACKOFF_SECONDS
 
-    def next_pause(self, at_least: float) -> float | None:
-        """The seconds to wait before another attempt, or None if there is no time for one."""
-        pause = at_least + self._backoff * random.uniform(0.5, 1)
-        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF_SECONDS)
-        return pause if time.monotonic() + pause < self.at else None
-
-
-class Transport:
-    def __init__(self, sender: Sender, timeout: float) -> None:
-        self._sender = sender
-        self._timeout = Deadline(timeout).seconds
-
-    def deadline(self, timeout: float | None) -> Deadline:
-        return Deadline(self._timeout if timeout is None else timeout)
-
-    async def call(
-        self,
-        method: str,
-        path: str,
-        body: object,
-        deadline: Deadline,
-        *,
-        retry: bool = False,
-        expect: str,
+    async def json(
+        self, method: str, path: str, body: object = None, *, retry: bool = False, expect: str
     ) -> Any:
         """The decoded answer, which has the field `expect`; None for a 204."""
         content = b"" if body is None else to_json(body)
         while True:
             try:
-                return self._answer(await self._send(method, path, content, deadline), expect)
+                return self._answer(await self._send(method, path, content), expect)
             except Unavailable as error:
-                if not (retry and await self.pause(deadline, error.retry_after)):
+                if not (retry and await self.pause(error.retry_after)):
                     raise
 
-    async def get_csv(self, path: str, deadline: Deadline) -> bytes:
-        reply = await self._send("GET", path, b"", deadline)
+    async def csv(self, path: str) -> bytes:
+        reply = await self._send("GET", path, b"")
         is_csv = reply.headers.get("Content-Type", "").startswith("text/csv")
         if not (is_csv and reply.body.startswith(codecs.BOM_UTF8)):
             raise self._not_adpick(reply)
         # A proxy can pass on a body that broke off as if it were whole.
         if not reply.body.endswith(b"\n"):
-            raise Unavailable(f"the file from {self._sender.endpoint.url} broke off", reply.status)
+            raise Unavailable(f"the file from {self._url} broke off", reply.status)
         return reply.body
 
-    async def _send(self, method: str, path: str, content: bytes, deadline: Deadline) -> Reply:
+    async def pause(self, at_least: float = 0) -> bool:
+        """Waits before another attempt. False, at once, if there is no time for one."""
+        seconds = at_least + self._backoff * random.uniform(0.5, 1)
+        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF_SECONDS)
+        if has_time := time.monotonic() + seconds < self._deadline:
+            await self._sender.sleep(seconds)
+        return has_time
+
+    async def _send(self, method: str, path: str, content: bytes) -> Reply:
         """Sends the request once, and returns the reply if it is a success."""
-        endpoint = self._sender.endpoint
         try:
-            reply = await self._sender.send(method, path, content, deadline.at)
+            reply = await self._sender.send(method, path, content, self._deadline)
         except TimeoutError:
-            message = f"{endpoint.url} did not answer within {deadline.seconds:g} s"
-            raise Unavailable(message) from None
+            raise Unavailable(f"{self._url} did not answer within {self._seconds:g} s") from None
         except OSError as error:
-            raise Unavailable(f"no answer from {endpoint.url}: {error}") from error
+            raise Unavailable(f"no answer from {self._url}: {error}") from error
         if reply.status >= 300:
             raise _failure(reply)
         return reply
-
-    async def pause(self, deadline: Deadline, at_least: float = 0) -> bool:
-        """Waits before another attempt. False, at once, if there is no time for one."""
-        seconds = deadline.next_pause(at_least)
-        if seconds is not None:
-            await self._sender.sleep(seconds)
-        return seconds is not None
 
     def _answer(self, reply: Reply, expect: str) -> Any:
         if reply.status == 204:
@@ -102,8 +87,13 @@ class Transport:
         return answer
 
     def _not_adpick(self, reply: Reply) -> Unavailable:
-        message = f"{self._sender.endpoint.url} does not answer as adpick does"
-        return Unavailable(message, reply.status)
+        return Unavailable(f"{self._url} does not answer as adpick does", reply.status)
+
+
+def _checked(timeout: float) -> float:
+    if not 0 < timeout < math.inf:
+        raise ValueError(f"timeout must be a number of seconds above 0, not {timeout}")
+    return timeout
 
 
 def _decoded(reply: Reply) -> Any:
