@@ -1,23 +1,15 @@
-"""The formats of the files that `adpick log` writes."""
+"""The formats of the files that `adpick log` writes.
+
+`part` encodes a page of events and gives its size in bytes, and `write` joins parts into a file.
+"""
 
 from collections.abc import Sequence
-from typing import IO, Any, Protocol
+from typing import IO, Any, get_type_hints
 
 import orjson
 
 from adpick.transfer import TransferError
 from adpick_client.messages import LogEvent
-
-
-class Format(Protocol):
-    """A file is made of parts, one for each page of events."""
-
-    suffix: str
-
-    def part(self, events: Sequence[LogEvent]) -> tuple[Any, int]:
-        """The part, and its size in bytes."""
-
-    def write(self, parts: Sequence[Any], file: IO[bytes]) -> None: ...
 
 
 class JsonLines:
@@ -43,33 +35,18 @@ class Parquet:
         except ImportError:
             raise TransferError("Parquet needs pyarrow: pip install 'adpick[parquet]'") from None
         self._pa, self._parquet = pa, parquet
-        text, count, amount = pa.string(), pa.int32(), pa.float64()
-        columns = {
-            "type": text,
-            "time": pa.timestamp("ms", "UTC"),
-            "decision_id": text,
-            "ad": text,
-            "date": pa.date32(),
-            "zone": text,
-            "campaign": text,
-            "selections": count,
-            "revenue": amount,
-            "slot": count,
-            "context": pa.map_(text, text),
-            "price": amount,
-            "cpm": amount,
-            "reason": text,
-            "degraded": pa.bool_(),
-            "probability": amount,
-            "candidates": pa.list_(text),
-            "successes": count,
-            "reward": amount,
-            "conversion": text,
-            "conversions": count,
-            "value": amount,
+        not_text = {
+            bool: pa.bool_(),
+            int: pa.int32(),
+            float: pa.float64(),
+            float | None: pa.float64(),
+            list[str] | None: pa.list_(pa.string()),
+            dict[str, str]: pa.map_(pa.string(), pa.string()),
         }
-        self.schema = pa.schema(columns)
-        self._as_sent = pa.schema(columns | {"time": text, "date": text})
+        fields = get_type_hints(LogEvent)
+        columns = {name: not_text.get(hint, pa.string()) for name, hint in fields.items()}
+        self._as_sent = pa.schema(columns)
+        self.schema = pa.schema(columns | {"time": pa.timestamp("ms", "UTC"), "date": pa.date32()})
 
     def part(self, events: Sequence[LogEvent]) -> tuple[Any, int]:
         table = self._pa.Table.from_pylist(events, self._as_sent).cast(self.schema)
@@ -79,4 +56,5 @@ class Parquet:
         self._parquet.write_table(self._pa.concat_tables(parts), file, compression="zstd")
 
 
-FORMATS: dict[str, type[Format]] = {kind.suffix: kind for kind in (JsonLines, Parquet)}
+Format = JsonLines | Parquet
+FORMATS: dict[str, type[Format]] = {"jsonl": JsonLines, "parquet": Parquet}
