@@ -117,11 +117,10 @@ def _chosen(everything: list[Wanted], placement: str | None) -> list[Wanted]:
 
 def _check_new_spellings(plan: Plan) -> None:
     """A slip in a name would start a new ad, which the ad server does not know."""
-    known = {ad["id"] for ad in plan.present["ads"]} if plan.present and plan.new_ads else set()
     named = [ad["id"] for ad in plan.wanted.ads]
-    unnamed = {loosely(ad): ad for ad in known.difference(named)}
+    unnamed = {loosely(ad): ad for ad in plan.known.keys() - named}
     for ad in named if unnamed else ():
-        if ad not in known and (twin := unnamed.get(loosely(ad))):
+        if ad not in plan.known and (twin := unnamed.get(loosely(ad))):
             raise TransferError(
                 f"{ad!r} looks like another spelling of {twin!r}, which {plan.wanted.name} has. "
                 "Spell them alike; or pass --exact-names if they are two ads"
@@ -129,8 +128,8 @@ def _check_new_spellings(plan: Plan) -> None:
 
 
 def _check_not_counted(plan: Plan, report: ImportedReport) -> None:
-    name, ads = plan.wanted.name, plan.present["ads"] if plan.present else []
-    served = {ad["id"] for ad in ads if ad["selections"]}
+    name = plan.wanted.name
+    served = {ad["id"] for ad in plan.known.values() if ad["selections"]}
     if name in report.placements and not served.isdisjoint(report.row_counts):
         raise TransferError(
             f"the file is a report of {name}, which has counts of its own for these ads, so they "

@@ -13,7 +13,7 @@ _LISTED = 10
 
 
 def describe(plan: Plan, row_counts: dict[str, int], in_full: bool) -> Iterator[str]:
-    wanted = plan.wanted
+    wanted, known = plan.wanted, plan.known
     action = "Update" if plan.present else "Create"
     pausing = f", pause {len(plan.to_pause):,}" if plan.to_pause else ""
     yield (
@@ -26,7 +26,6 @@ def describe(plan: Plan, row_counts: dict[str, int], in_full: bool) -> Iterator[
     if changes:
         yield f"  Set {'; '.join(changes)}."
     yield from _describe_campaigns(plan, in_full)
-    known = {ad["id"] for ad in plan.present["ads"]} if plan.present else set()
     ads = sorted(wanted.ads, key=lambda ad: ad["id"] in known)
     for ad in ads if in_full else ads[:_LISTED]:
         rows = row_counts.get(ad["id"], 1) if "prior" in ad else 1
@@ -40,10 +39,9 @@ def describe(plan: Plan, row_counts: dict[str, int], in_full: bool) -> Iterator[
 
 
 def _describe_campaigns(plan: Plan, in_full: bool) -> Iterator[str]:
-    booked = {campaign["id"] for campaign in plan.booked}
-    campaigns = sorted(plan.wanted.campaigns, key=lambda campaign: campaign["id"] in booked)
+    campaigns = sorted(plan.wanted.campaigns, key=lambda campaign: campaign["id"] in plan.booked)
     for campaign in campaigns if in_full else campaigns[:_LISTED]:
-        action = "Update" if campaign["id"] in booked else "Add"
+        action = "Update" if campaign["id"] in plan.booked else "Add"
         yield f"  {action} campaign {campaign['id']}: {_terms(campaign)}."
     yield from _the_rest(len(campaigns), in_full)
 

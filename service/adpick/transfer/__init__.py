@@ -1,6 +1,8 @@
 """Moves ads and their history into and out of a running service, as one of its clients."""
 
 import re
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from adpick import limits
 
@@ -17,3 +19,7 @@ def placement_name(text: str) -> str:
             "and '-', starting with a letter or a digit"
         )
     return text
+
+
+def pick(source: Mapping[str, Any], fields: Iterable[str]) -> dict[str, Any]:
+    return {field: source[field] for field in fields if field in source}

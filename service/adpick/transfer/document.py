@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import IO, Any, cast
 from zoneinfo import ZoneInfo
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from adpick.errors import Invalid
 from adpick.times import end_ms, start_ms
-from adpick.transfer import placement_name
+from adpick.transfer import pick, placement_name
 from adpick.transfer.placements import Wanted, read_whole
 from adpick_client import Client
 from adpick_client.messages import (
@@ -46,19 +46,19 @@ def export_lines(client: Client, names: list[str], with_counts: bool) -> Iterato
         today = now.astimezone(ZoneInfo(placement["timezone"])).date().isoformat()
         campaigns, ads = [], []
         for campaign in client.list_campaigns(name):
-            campaigns.append(fields := _pick(campaign, campaign_fields))
+            campaigns.append(fields := pick(campaign, campaign_fields))
             fields["starts_at"] = _actual_start(campaign, placement["timezone"])
             if with_counts and (campaign["delivered"] or campaign["spend"]):
                 spend = {"spend": campaign["spend"], "spend_on_date": campaign["spend_today"]}
                 fields["used"] = _used(campaign, today) | spend
         for ad in sorted(placement["ads"], key=lambda ad: ad["id"]):
-            ads.append(fields := _pick(ad, ad_fields))
+            ads.append(fields := pick(ad, ad_fields))
             if with_counts and placement["reward_model"] == "bernoulli":
                 fields["prior"] = _prior_with_counts(ad, placement)
                 counts_of[name] = placement["started"]
             if with_counts and (ad["delivered"] or ad["delivered_today"]):
                 fields["used"] = _used(ad, today)
-        opening = json.dumps(_pick(placement, setting_names)).removesuffix("}")
+        opening = json.dumps(pick(placement, setting_names)).removesuffix("}")
         if campaigns:
             yield from (f' {opening}, "campaigns": [', *_one_a_line(campaigns))
             opening = "]"
@@ -70,10 +70,6 @@ def export_lines(client: Client, names: list[str], with_counts: bool) -> Iterato
 def _one_a_line(entries: list[dict[str, object]]) -> Iterator[str]:
     for count, entry in enumerate(entries, 1):
         yield f"  {json.dumps(entry)}{',' * (count < len(entries))}"
-
-
-def _pick(source: Mapping[str, object], fields: Iterable[str]) -> dict[str, object]:
-    return {field: source[field] for field in fields if field in source}
 
 
 def _actual_start(campaign: CampaignStatistics, zone: str) -> str | None:

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,59 +44,54 @@ CLICKS = Figure("a number", number_in)
 BID = Figure("a price above 0", _price, nothing=np.nan)
 
 Columns = dict[Figure, Column]
-# For each figure, the value of each distinct text in its column.
-_Values = dict[Figure, list[float]]
+# For each figure, the value of each distinct text in its column under one mark, or None.
+_Reading = dict[Figure, list[Any]]
 
 
 def read_figures(columns: Columns, decimal_mark: str | None) -> dict[Figure, NDArray[np.float64]]:
     """Each figure's value in every row."""
-    readings: list[_Values] = []
-    faults: list[tuple[Figure, str, int]] = []
-    for mark in decimal_mark or DECIMAL_MARKS:
-        values = {figure: _values(figure, column, mark) for figure, column in columns.items()}
-        if fault := _first_fault(columns, values):
-            faults.append(fault)
-        else:
-            readings.append({f: [v for v in each if v is not None] for f, each in values.items()})
-    if not readings:
-        raise _unreadable(columns, faults, decimal_mark)
-    chosen = readings[0] if len(readings) == 1 else _choose(columns, *readings)
+    readings = [_reading(columns, mark) for mark in decimal_mark or DECIMAL_MARKS]
+    whole = [each for each in readings if not any(None in values for values in each.values())]
+    if not whole:
+        raise _unreadable(columns, readings)
+    chosen = whole[0] if len(whole) == 1 else _choose(columns, *whole)
     return {figure: np.array(chosen[figure])[column.codes] for figure, column in columns.items()}
 
 
-def _values(figure: Figure, column: Column, mark: str) -> list[float | None]:
-    return [figure.nothing if is_nothing(t) else figure.parse(t, mark) for t in column.texts]
+def _reading(columns: Columns, mark: str) -> _Reading:
+    return {
+        figure: [figure.nothing if is_nothing(t) else figure.parse(t, mark) for t in column.texts]
+        for figure, column in columns.items()
+    }
 
 
-def _first_fault(
-    columns: Columns, values: dict[Figure, list[float | None]]
-) -> tuple[Figure, str, int] | None:
+def _cells(columns: Columns, *readings: _Reading) -> Iterator[tuple[Figure, str, int, list[Any]]]:
+    """Each distinct text, with its first line and its value in each reading."""
     for figure, column in columns.items():
-        if None in values[figure]:
-            return figure, *list(column.distinct())[values[figure].index(None)]
-    return None
+        for code, (text, line) in enumerate(column.distinct()):
+            yield figure, text, line, [reading[figure][code] for reading in readings]
 
 
-def _unreadable(
-    columns: Columns, faults: list[tuple[Figure, str, int]], decimal_mark: str | None
-) -> FileError:
-    for figure, column in columns.items():
-        for text, line in column.distinct():
-            numbers = [figure.parse(text, mark) for mark in decimal_mark or DECIMAL_MARKS]
-            if not is_nothing(text) and all(number is None for number in numbers):
-                return unexpected(line, column.index, column.name, figure.expected, text)
-    places = " and ".join(f"{text!r} on line {line}" for _, text, line in faults)
-    return FileError(f"{places} need different decimal marks; write the numbers in one style")
+def _unreadable(columns: Columns, readings: list[_Reading]) -> FileError:
+    # For each reading, the first cell that rules it out.
+    misfits: dict[int, str] = {}
+    for figure, text, line, values in _cells(columns, *readings):
+        if set(values) == {None}:
+            column = columns[figure]
+            return unexpected(line, column.index, column.name, figure.expected, text)
+        if None in values:
+            misfits.setdefault(values.index(None), f"{text!r} on line {line}")
+    return FileError(
+        f"{misfits[0]} and {misfits[1]} need different decimal marks; "
+        "write the numbers in one style"
+    )
 
 
-def _choose(columns: Columns, with_point: _Values, with_comma: _Values) -> _Values:
+def _choose(columns: Columns, with_point: _Reading, with_comma: _Reading) -> _Reading:
     """Between two readings that both work, as they do for 1.000 or 1,250."""
     differences = [
         (figure, text, line, by_point, by_comma)
-        for figure, column in columns.items()
-        for (text, line), by_point, by_comma in zip(
-            column.distinct(), with_point[figure], with_comma[figure], strict=True
-        )
+        for figure, text, line, (by_point, by_comma) in _cells(columns, with_point, with_comma)
         if by_point != by_comma and not is_nothing(text)
     ]
     if not differences:

@@ -2,7 +2,9 @@
 
 import csv
 import unicodedata
-from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
 
 from adpick import limits
 from adpick.reporting.formulas import unguarded
@@ -69,10 +71,12 @@ class Names:
         is_footer = len(row.cells) == 1
         return has_parts and not is_footer and not any(map(vocabulary.is_total_label, row.cells))
 
-    def ids(self, found: list[tuple[str, int]], notes: list[str]) -> Iterator[str]:
-        """The id for each name, which comes with its first line."""
+    def ids(self, kept: NDArray[np.bool], notes: list[str]) -> tuple[Column, NDArray[np.intp]]:
+        """The ids that the kept rows' names give, and for each such row the index of its id."""
+        ids, texts = Column(self.column.index, self.column.name), list(self.column.distinct())
+        codes, places = np.unique(self.column.codes[kept], return_inverse=True)
         named: dict[str, tuple[str, int]] = {}
-        for text, line in found:
+        for text, line in (texts[code] for code in codes):
             name = unguarded(text) if self.are_ids else unicodedata.normalize("NFC", text)
             ad = fitted(name)
             ad_id(ad, line, self.column.index)
@@ -84,7 +88,8 @@ class Names:
                 )
             if ad != name:
                 notes.append(f"Changed the name on line {line} to {ad!r}, which can be an id.")
-            yield str(ad)
+            ids.add(line, str(ad))
+        return ids, ids.codes[places].astype(np.intp)
 
 
 class Splits:

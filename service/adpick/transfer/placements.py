@@ -12,7 +12,14 @@ from adpick import limits
 from adpick.errors import Invalid
 from adpick.transfer import TransferError
 from adpick_client import AdpickError, Client, Refused, Unavailable
-from adpick_client.messages import Ad, Campaign, CampaignStatistics, Placement, PlacementSettings
+from adpick_client.messages import (
+    Ad,
+    AdStatistics,
+    Campaign,
+    CampaignStatistics,
+    Placement,
+    PlacementSettings,
+)
 
 # Few enough that storing them does not hold up the service's other callers.
 _ADS_PER_PUT = 1_000
@@ -36,7 +43,9 @@ class Plan:
     wanted: Wanted
     # None if it does not exist yet.
     present: Placement | None
-    booked: list[CampaignStatistics]
+    # The ads and the campaigns that it has, by id.
+    known: dict[str, AdStatistics]
+    booked: dict[str, CampaignStatistics]
     new_ads: int
     to_pause: list[str]
 
@@ -69,37 +78,31 @@ def plan_for(client: Client, wanted: Wanted, pause_others: bool) -> Plan:
             "has those counts, so they would count twice. Import an export made without "
             "--with-counts, or name another placement with --placement"
         )
-    booked = client.list_campaigns(wanted.name) if present else []
-    if wanted.campaigns or any(ad.get("min_share") or ad.get("campaign") for ad in wanted.ads):
-        _check_terms(wanted, present, booked)
+    booked = {each["id"]: each for each in client.list_campaigns(wanted.name)} if present else {}
     others = (ad for ad in known.values() if ad["id"] not in named) if pause_others else ()
     to_pause = [ad["id"] for ad in others if ad["status"] == "active"]
-    return Plan(wanted, present, booked, len(named - known.keys()), to_pause)
+    plan = Plan(wanted, present, known, booked, len(named - known.keys()), to_pause)
+    if wanted.campaigns or any(ad.get("min_share") or ad.get("campaign") for ad in wanted.ads):
+        # Slow to load, and reports do not need it.
+        from adpick.transfer.terms import check_terms
+
+        try:
+            check_terms(plan)
+        except Invalid as error:
+            raise TransferError(f"in {wanted.name}, {error}") from None
+    return plan
 
 
 def keep_other_labels(plan: Plan) -> None:
     """A report gives only some of an ad's labels, and the service replaces them all."""
-    known = {ad["id"]: ad["labels"] for ad in plan.present["ads"]} if plan.present else {}
     for ad in plan.wanted.ads:
         if given := ad.get("labels"):
-            ad["labels"] = labels = {**known.get(ad["id"], {}), **given}
+            known = plan.known.get(ad["id"])
+            ad["labels"] = labels = {**(known["labels"] if known else {}), **given}
             if len(labels) > limits.LABELS:
                 raise TransferError(
                     f"{ad['id']!r} would have {len(labels)} labels; the limit is {limits.LABELS}"
                 )
-
-
-def _check_terms(
-    wanted: Wanted, present: Placement | None, booked: list[CampaignStatistics]
-) -> None:
-    # Slow to load, and reports do not need it.
-    from adpick.transfer.terms import check_terms
-
-    zone = wanted.settings.get("timezone", present["timezone"] if present else "UTC")
-    try:
-        check_terms(wanted.ads, wanted.campaigns, zone, present, booked)
-    except Invalid as error:
-        raise TransferError(f"in {wanted.name}, {error}") from None
 
 
 def _would_count_twice(wanted: Wanted, present: Placement) -> bool:

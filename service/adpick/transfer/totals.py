@@ -13,7 +13,7 @@ from adpick import limits
 from adpick.transfer.figures import BID, CLICKS, IMPRESSIONS, read_figures
 from adpick.transfer.labelling import labels_in
 from adpick.transfer.layout import Layout, find_columns
-from adpick.transfer.naming import Names, Splits
+from adpick.transfer.naming import Splits
 from adpick.transfer.total_rows import Marks, Mask, OwnReport, Rows, find_totals
 from adpick_client.messages import Ad
 from adpick_tables.names import check_spellings
@@ -41,10 +41,8 @@ def read_totals(file: IO[bytes], source: Source, layout: Layout) -> ImportedRepo
     header = layout.header_in(table.head)
     names, columns, label_columns = find_columns(table, header, layout)
     read = [*columns.values(), *label_columns.values()]
-    marks, splits = (
-        Marks(table.date_index(header)),
-        Splits(table, header, names, list(columns.values())),
-    )
+    marks = Marks(table.date_index(header))
+    splits = Splits(table, header, names, list(columns.values()))
     own = OwnReport(header) if names.are_ids else None
     lines, bare = array("I"), []
     for row in _checked_rows(table, header, [*names.indexes, *(c.index for c in read)]):
@@ -71,11 +69,15 @@ def read_totals(file: IO[bytes], source: Source, layout: Layout) -> ImportedRepo
             f"Left out the totals on line{'s' * (len(left_out) > 1)} {_some(left_out)}."
         )
     splits.check_not_merging()
-    first_lines, owners = _owners(names, kept, table.notes)
+    ids, owners = names.ids(kept, table.notes)
+    if not 0 < len(ids.texts) <= limits.ADS_PER_PLACEMENT:
+        raise FileError(
+            f"the file has {len(ids.texts):,} ads; it may have 1 to {limits.ADS_PER_PLACEMENT:,}"
+        )
     if not source.exact_names:
-        for spellings in (first_lines, *names.part_lines):
+        for spellings in (dict(ids.distinct()), *names.part_lines):
             check_spellings(spellings, typed=not own)
-    found: list[Ad] = [{"id": ad} for ad in first_lines]
+    found: list[Ad] = [{"id": ad} for ad in ids.texts]
     if IMPRESSIONS in values:
         if len(owners) > len(found):
             by = f", which differ in {_some(splits.headings())}" if splits.headings() else ""
@@ -87,7 +89,7 @@ def read_totals(file: IO[bytes], source: Source, layout: Layout) -> ImportedRepo
         labels = labels_in(column, found, owners, kept, rows.lines, source.exact_names)
         for owner, value in labels.items():
             found[owner]["labels"] = {**(found[owner].get("labels") or {}), key: value}
-    row_counts = dict(zip(first_lines, np.bincount(owners).tolist(), strict=True))
+    row_counts = dict(zip(ids.texts, np.bincount(owners).tolist(), strict=True))
     return ImportedReport(found, table.notes, row_counts, own.placements if own else set())
 
 
@@ -134,24 +136,6 @@ def _check_bare_names(bare: list[Row], footer: list[Row], rows: Rows, kept: Mask
             f"line {doubtful[0].line} has only {reprlib.repr(doubtful[0].cells[-1])}. "
             "If that is an ad, write -- for its figures; if not, delete the line"
         )
-
-
-def _owners(names: Names, kept: Mask, notes: list[str]) -> tuple[dict[str, int], NDArray[np.intp]]:
-    """Each ad with its first line, and for each kept row the index of its ad among them."""
-    texts = list(names.column.distinct())
-    codes = names.column.codes[kept]
-    distinct = np.unique(codes).tolist()
-    first_lines: dict[str, int] = {}
-    indexes: dict[str, int] = {}
-    owner_of_code = np.zeros(len(texts), dtype=np.intp)
-    for code, ad in zip(distinct, names.ids([texts[c] for c in distinct], notes), strict=True):
-        first_lines.setdefault(ad, texts[code][1])
-        owner_of_code[code] = indexes.setdefault(ad, len(indexes))
-    if not 0 < len(indexes) <= limits.ADS_PER_PLACEMENT:
-        raise FileError(
-            f"the file has {len(indexes):,} ads; it may have 1 to {limits.ADS_PER_PLACEMENT:,}"
-        )
-    return first_lines, owner_of_code[codes]
 
 
 def _add_priors(
