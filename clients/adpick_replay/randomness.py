@@ -7,7 +7,7 @@ every value of an attribute.
 """
 
 import difflib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -39,54 +39,32 @@ class Impressions:
     lines: Sequence[int]
 
 
-@dataclass(frozen=True)
-class _Split:
-    """A division of the rows into groups."""
-
-    groups: NDArray[np.integer]
-    fault: str
-    describe: Callable[[int], str]
-
-
 def check_random(log: Impressions, days: Column | None, attributes: Sequence[Column]) -> None:
     if len(log.ads) == 1:
         raise FileError(f"the log shows only {log.ads[0]!r}, so there is nothing to choose from")
     if days and _is_one_row_a_day(log, days):
         raise wrong_kind.holds_totals("each ad has one row a day")
-    for split in _splits(log, days, attributes):
-        if uneven := _most_uneven(log, split.groups):
-            group, counts = uneven
-            most, least = int(counts.argmax()), int(counts.argmin())
-            raise FileError(
-                f"{split.fault}: {split.describe(group)}, {log.ads[most]!r} has {counts[most]:,} "
-                f"rows and {log.ads[least]!r} has {counts[least]:,}{_whereabouts(log, least)}. "
-                f"{_REMEDY}"
-            )
-
-
-def _splits(
-    log: Impressions, days: Column | None, attributes: Sequence[Column]
-) -> Iterator[_Split]:
     rows = len(log.shown)
     uneven = "the ads were not shown uniformly at random"
-    yield _Split(np.zeros(rows, dtype=np.uint8), uneven, lambda _: "in the whole log")
+    _check_even(log, np.zeros(rows, dtype=np.uint8), uneven, lambda _: "in the whole log")
     changing = "the ads come and go, or their shares change, during the log"
     # Halves, quarters and so on, and then blocks that straddle the borders of those.
     length = rows
     while (length := -(-length // 2)) >= _LEAST_EXPECTED * len(log.ads):
         for shift in (0, length // 2):
             blocks = np.arange(shift, rows + shift, dtype=np.uint32) // np.uint32(length)
-            yield _Split(blocks, changing, partial(_lines_of, log, blocks))
+            _check_even(log, blocks, changing, partial(_lines_of, log, blocks))
     if days:
-        yield _Split(days.codes, changing, partial(_value_of, days))
+        _check_even(log, days.codes, changing, partial(_value_of, days))
+    targeted = "the ads depend on who was looking"
     for column in attributes:
-        yield _Split(column.codes, "the ads depend on who was looking", partial(_value_of, column))
+        _check_even(log, column.codes, targeted, partial(_value_of, column))
 
 
-def _most_uneven(
-    log: Impressions, groups: NDArray[np.integer]
-) -> tuple[int, NDArray[np.int64]] | None:
-    """The least even group and its count of each ad, if chance does not explain the counts."""
+def _check_even(
+    log: Impressions, groups: NDArray[np.integer], fault: str, describe: Callable[[int], str]
+) -> None:
+    """Names the least even group of rows, if chance does not explain the ads' counts in them."""
     from scipy import special  # Slow to load, and click files do not need it.
 
     ads = len(log.ads)
@@ -94,7 +72,7 @@ def _most_uneven(
     # Groups with fewer rows than ads are left out: they are too small to test, and may be many.
     kept = sizes >= (ads if len(sizes) > 1 else 0)
     if not kept.any():
-        return None
+        return
     cells = ((np.cumsum(kept) - 1)[groups] * ads + log.shown)[kept[groups]]
     counts = np.bincount(cells, minlength=kept.sum() * ads).reshape(-1, ads)
     sizes = sizes[kept]
@@ -110,9 +88,13 @@ def _most_uneven(
         special.bdtrc(counts.max(axis=1) - 1, sizes, 1 / ads),
     )
     if min(overall, 2 * counts.size * tails.min()) >= _SIGNIFICANCE:
-        return None
-    worst = int(tails.argmin())
-    return int(np.flatnonzero(kept)[worst]), counts[worst]
+        return
+    group, worst = int(np.flatnonzero(kept)[tails.argmin()]), counts[tails.argmin()]
+    most, least = int(worst.argmax()), int(worst.argmin())
+    raise FileError(
+        f"{fault}: {describe(group)}, {log.ads[most]!r} has {worst[most]:,} rows and "
+        f"{log.ads[least]!r} has {worst[least]:,}{_whereabouts(log, least)}. {_REMEDY}"
+    )
 
 
 def _is_one_row_a_day(log: Impressions, days: Column) -> bool:
