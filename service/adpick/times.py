@@ -28,12 +28,12 @@ def checked_time(text: str) -> str:
     return text
 
 
-def start_ms(text: str, zone: str | ZoneInfo) -> int:
+def start_ms(text: str, zone: str) -> int:
     """The first millisecond in which an ad may be shown. Raises ValueError for bad text."""
     return _instant_ms(text, zone, days_later=0)
 
 
-def end_ms(text: str, zone: str | ZoneInfo) -> int:
+def end_ms(text: str, zone: str) -> int:
     """The first millisecond in which it may no longer be shown. A date includes that day."""
     return _instant_ms(text, zone, days_later=1)
 
@@ -44,21 +44,21 @@ def day_in(text: str) -> float:
     return day_number(date.fromisoformat(text)) if re.fullmatch(_DATE, text) else math.nan
 
 
-def day_of(time_ms: int, zone: str | ZoneInfo) -> int:
+def day_of(time_ms: int, zone: str) -> int:
     """Days since 1970 in that zone."""
-    return day_number(datetime.fromtimestamp(time_ms // 1000, ZoneInfo(str(zone))).date())
+    return day_number(datetime.fromtimestamp(time_ms // 1000, ZoneInfo(zone)).date())
 
 
 @lru_cache(maxsize=256)
-def day_start_ms(day: int, zone: str | ZoneInfo) -> int:
+def day_start_ms(day: int, zone: str) -> int:
     """Where the clocks skip midnight, a day starts when they do."""
     start = date_of(min(day, day_number(date.max)))
-    return round(datetime.combine(start, time(), ZoneInfo(str(zone))).timestamp() * 1000)
+    return round(datetime.combine(start, time(), ZoneInfo(zone)).timestamp() * 1000)
 
 
 # The ads of a campaign share their dates.
 @lru_cache(maxsize=4_096)
-def _instant_ms(text: str, zone: str | ZoneInfo, days_later: int) -> int:
+def _instant_ms(text: str, zone: str, days_later: int) -> int:
     upper = text.upper()
     try:
         if re.fullmatch(_DATE, upper):

@@ -6,14 +6,13 @@ from typing import Any
 import click
 
 from adpick.cli import calling
-from adpick.cli.replaying import Options, play_and_report, replay_and_report, shared_options
+from adpick.cli.replaying import SHARED_OPTIONS, Options, play_and_report, replay_and_report
 from adpick_replay import audiences, site
 from adpick_replay.generated import generate_click_file
 from adpick_replay.picture import check_writable
 
 
-@click.command()
-@shared_options
+@click.command(params=list(SHARED_OPTIONS))
 @click.option(
     "--watch",
     is_flag=True,

@@ -7,16 +7,15 @@ import click
 
 from adpick import limits
 from adpick.cli import calling
-from adpick.cli.replaying import Options, replay_and_report, shared_options
+from adpick.cli.replaying import SHARED_OPTIONS, Options, replay_and_report
 from adpick_replay.click_file import read_click_file
 from adpick_replay.impression_log import read_impression_log
 from adpick_replay.picture import check_writable
 from adpick_tables.sources import Source
 
 
-@click.command()
+@click.command(params=list(SHARED_OPTIONS))
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@shared_options
 @click.option("--ad-column", metavar="NAME", help="In a log, the column of the ad that was shown.")
 @click.option("--reward-column", metavar="NAME", help="In a log, the column of 0s and 1s.")
 @click.option(

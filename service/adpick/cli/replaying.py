@@ -21,31 +21,33 @@ from adpick_replay.picture import save_histogram
 from adpick_replay.report import Printout, report_on
 from adpick_replay.rounds import Recording, create_placement, play_rounds
 
-_OPTIONS = [
-    click.option(
-        "--url",
+SHARED_OPTIONS = (
+    click.Option(
+        ["--url"],
         metavar="URL",
         help=f"Work in a new placement of this service, sending {calling.ADMIN_KEY}. "
         "Without it, a throwaway service is started.",
     ),
-    click.option(
-        "--seed", type=click.IntRange(min=0), metavar="N", help="One seed gives one result."
+    click.Option(
+        ["--seed"], type=click.IntRange(min=0), metavar="N", help="One seed gives one result."
     ),
-    click.option("--rounds", type=click.IntRange(min=1), metavar="N", help="Stop after N rounds."),
-    click.option(
-        "--policy",
+    click.Option(
+        ["--rounds"], type=click.IntRange(min=1), metavar="N", help="Stop after N rounds."
+    ),
+    click.Option(
+        ["--policy"],
         type=click.Choice(get_args(Policy)),
         help="How the service selects.  [default: thompson]",
     ),
-    click.option(
-        "--plot",
+    click.Option(
+        ["--plot"],
         type=click.Path(dir_okay=False, readable=False, path_type=Path),
         default="histogram.png",
         show_default=True,
         help="Where to write the picture.",
     ),
-    click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
-]
+    click.Option(["--json", "as_json"], is_flag=True, help="Print the result as one JSON object."),
+)
 
 # Sends traffic to the placement that is named, and returns the result.
 Play = Callable[[AsyncClient, str], Awaitable[Printout]]
@@ -63,12 +65,6 @@ class Options:
 
     def say(self, message: str) -> None:
         click.echo(message, err=self.as_json)
-
-
-def shared_options(command: calling.Command) -> calling.Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def replay_and_report(recording: Recording, name: str, options: Options) -> None:

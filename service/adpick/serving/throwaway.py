@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
@@ -58,8 +57,7 @@ def throwaway_service(seed: int | None) -> Iterator[str]:
 
 @contextmanager
 def _unwinding_on_sigterm() -> Iterator[None]:
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    if not on_main_thread or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+    if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
         yield
         return
     signal.signal(signal.SIGTERM, lambda signum, _: sys.exit(128 + signum))
