@@ -1,7 +1,7 @@
 """Summing, resizing and sampling arrays, and solving for one."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 from adpick.bandit.counts import Floats, Ints
 
 Array = TypeVar("Array", bound=NDArray[Any])
+# `layout.py` stores these in a narrower type than they have in use.
+Halved: TypeAlias = Annotated[Floats, "32 bits"]
+Keys: TypeAlias = Annotated[Ints, "32 bits"]
+PeriodIndexes: TypeAlias = Annotated[Ints, "8 bits"]
 
 _MOST_SOLVER_STEPS = 30
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from adpick.bandit.adaptive.arrays import sample, sum_by
+from adpick.bandit.adaptive.arrays import Halved, Keys, PeriodIndexes, sample, sum_by
 from adpick.bandit.counts import Bools, Floats, Ints
 
 Codes: TypeAlias = NDArray[np.uint16]
@@ -21,12 +21,12 @@ _SCARCE_CLICKS = 20.0
 class Cells:
     """One entry for each combination that has occurred, sorted by row, features and period."""
 
-    rows: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    rows: Keys = field(default_factory=lambda: np.zeros(0, np.intp))
     # A line for the slot, and then one with the codes of each attribute.
     features: Codes = field(default_factory=lambda: np.zeros((1, 0), np.uint16))
-    periods: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    periods: PeriodIndexes = field(default_factory=lambda: np.zeros(0, np.intp))
     # Clicks and trials.
-    counts: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+    counts: Halved = field(default_factory=lambda: np.zeros((2, 0)))
     # At the last thinning, a cell was sampled if it had less than this share of its abundance.
     threshold: float = 0.0
 

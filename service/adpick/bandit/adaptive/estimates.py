@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from adpick.bandit.adaptive.arrays import resized
+from adpick.bandit.adaptive.arrays import Halved, resized
 from adpick.bandit.adaptive.changes import Verdict
 from adpick.bandit.adaptive.exploration import upper_bounds
 from adpick.bandit.adaptive.levels import Fit
@@ -24,13 +24,13 @@ class Estimates:
     believed: Floats = field(default_factory=lambda: np.ones((2, 1)))
     optimistic: Floats = field(default_factory=lambda: np.ones((2, 1)))
     # What the levels and possible changes add to the variance of the believed log odds.
-    variances: Floats = field(default_factory=lambda: np.zeros(1))
+    variances: Halved = field(default_factory=lambda: np.zeros(1))
     # The part of the optimistic misses that comes from the pool.
-    pooled_misses: Floats = field(default_factory=lambda: np.zeros(1))
+    pooled_misses: Halved = field(default_factory=lambda: np.zeros(1))
     # How far the bonus raises the log odds.
-    bonuses: Floats = field(default_factory=lambda: np.zeros(1))
+    bonuses: Halved = field(default_factory=lambda: np.zeros(1))
     # What one more miss weighs, given where the ad was shown of late.
-    miss_weights: Floats = field(default_factory=lambda: np.ones(1))
+    miss_weights: Halved = field(default_factory=lambda: np.ones(1))
 
 
 def estimate(

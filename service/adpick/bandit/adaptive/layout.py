@@ -1,106 +1,69 @@
-"""How a memory is stored. The order and the types here are the format; no Python name is.
+"""How a memory is stored.
 
 uint16   the format's version, 4, little-endian as all numbers are
 uint16   0
 uint32   the CRC-32 of the rest
 the rest MessagePack: the nested lists that `encode` writes. An array is [shape, bytes].
 
+A part is the list of its dataclass's fields, so their order and types are the format too.
 Format 3 lacks the lists for labels and for the zones' slots. After those, one follows for
 conversions and one for their fit, where the memory has them.
 """
 
 import struct
 import zlib
+from dataclasses import fields
 from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from adpick.bandit.adaptive import older_formats
-from adpick.bandit.adaptive.cells import Cells
+from adpick.bandit.adaptive.arrays import Halved, Keys, PeriodIndexes
+from adpick.bandit.adaptive.cells import Cells, Codes
 from adpick.bandit.adaptive.conversions import ConversionFit, Conversions
 from adpick.bandit.adaptive.estimates import Estimates
 from adpick.bandit.adaptive.labels import Labels
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.periods import Periods
-from adpick.bandit.adaptive.pool import Pool
-from adpick.bandit.adaptive.terms import Term
+from adpick.bandit.adaptive.terms import Singles, Term
 from adpick.bandit.adaptive.vocabulary import Attribute, Vocabulary
+from adpick.bandit.counts import Bools, Floats
+from adpick.bandit.evidence import LabelCodes
 
 _VERSION = 4
 _HEADER = struct.Struct("<HxxI")
-_AS_IS = None
-
-# For each part, its fields in their stored order: the stored type of an array, and its type in use.
-_Layout = dict[str, tuple[str, type] | None]
-_DOUBLES, _SINGLES, _KEYS = ("<f8", np.float64), ("<f4", np.float32), ("<u4", np.intp)
-_HALVED = ("<f4", np.float64)
-_TERM: _Layout = {
-    "names": _AS_IS,
-    "keys": _KEYS,
-    "shared": _DOUBLES,
-    "affinities": _SINGLES,
-    "information": _SINGLES,
-    "shared_variance": _AS_IS,
-    "variance": _AS_IS,
-    "importance": _AS_IS,
-}
-_ATTRIBUTE: _Layout = {"name": _AS_IS, "values": _AS_IS, "codes": _KEYS, "traffic": _DOUBLES}
-_LABELS: _Layout = {"codes": ("<u8", np.uint64), "digest": _AS_IS, "variances": _AS_IS}
-_PERIODS: _Layout = {
-    "numbers": _DOUBLES,
-    "counted": _DOUBLES,
-    "table": _DOUBLES,
-    "untraced": _HALVED,
-    "changes": ("u1", np.bool),
-    "starts": _DOUBLES,
-    "latest": _AS_IS,
-    "delays": _DOUBLES,
-}
-_CELLS: _Layout = {
-    "rows": _KEYS,
-    "features": ("<u2", np.uint16),
-    "periods": ("u1", np.intp),
-    "counts": _HALVED,
-    "threshold": _AS_IS,
-}
-_ESTIMATES: _Layout = {
-    "pool": _AS_IS,
-    "horizon": _AS_IS,
-    "believed": _DOUBLES,
-    "optimistic": _DOUBLES,
-    "variances": _HALVED,
-    "pooled_misses": _HALVED,
-    "bonuses": _HALVED,
-    "miss_weights": _HALVED,
-}
-_CONVERSIONS: _Layout = {"counted": _DOUBLES, "delays": _DOUBLES}
-_FIT: _Layout = {
-    "objective": _AS_IS,
-    "reviewed": _AS_IS,
-    "slopes": _AS_IS,
-    "label_variances": _AS_IS,
+# For each kind of array, its stored type and its type in use.
+_ARRAYS: dict[Any, tuple[str, type]] = {
+    Floats: ("<f8", np.float64),
+    Halved: ("<f4", np.float64),
+    Singles: ("<f4", np.float32),
+    Keys: ("<u4", np.intp),
+    PeriodIndexes: ("u1", np.intp),
+    Codes: ("<u2", np.uint16),
+    LabelCodes: ("<u8", np.uint64),
+    Bools: ("u1", np.bool),
 }
 
 
 def encode(memory: Memory) -> bytes:
     parts = [
-        _write(memory.periods, _PERIODS),
-        _write(memory.cells, _CELLS),
-        [_write(attribute, _ATTRIBUTE) for attribute in memory.vocabulary.attributes],
+        _write(memory.periods),
+        _write(memory.cells),
+        [_write(attribute) for attribute in memory.vocabulary.attributes],
         memory.vocabulary.last_code,
-        [_write(term, _TERM) for term in memory.terms],
-        _write(memory.estimates, _ESTIMATES),
+        [_write(term) for term in memory.terms],
+        _write(memory.estimates),
         [memory.reviews, memory.reviewed, memory.interval, memory.unanswered_are_misses],
-        _write(memory.labels, _LABELS),
-        _write(memory.zone_slots, _TERM),
+        _write(memory.labels),
+        _write(memory.zone_slots),
     ]
     if conversions := memory.conversions:
-        parts.append([_write(conversions.cells, _CELLS), _write(conversions, _CONVERSIONS)])
+        parts.append([_write(conversions.cells), _write(conversions, "cells")])
     if fit := memory.conversion_fit:
-        terms = [_write(term, _TERM) for term in (fit.zone_slots, *fit.terms)]
-        parts.append([terms, _write(fit.estimates, _ESTIMATES), _write(fit, _FIT)])
+        terms = [_write(term) for term in (fit.zone_slots, *fit.terms)]
+        rest = _write(fit, "terms", "zone_slots", "estimates")
+        parts.append([terms, _write(fit.estimates), rest])
     body = msgspec.msgpack.encode(parts, enc_hook=np.generic.item)
     return _HEADER.pack(_VERSION, zlib.crc32(body)) + body
 
@@ -123,11 +86,11 @@ def _read_parts(*parts: Any) -> Memory:
     periods, cells, attributes, last_code, terms, estimates, progress, *later = parts
     reviews, reviewed, interval, unanswered_are_misses = progress
     memory = Memory(
-        Periods(**_read(periods, _PERIODS)),
-        Cells(**_read(cells, _CELLS)),
-        Vocabulary([Attribute(**_read(each, _ATTRIBUTE)) for each in attributes], last_code),
-        terms=list(map(_read_term, terms)),
-        estimates=_read_estimates(estimates),
+        _read(Periods, periods),
+        _read(Cells, cells),
+        Vocabulary([_read(Attribute, each) for each in attributes], last_code),
+        terms=[_read(Term, each) for each in terms],
+        estimates=_read(Estimates, estimates),
         reviews=reviews,
         reviewed=tuple(reviewed),
         interval=interval,
@@ -135,46 +98,40 @@ def _read_parts(*parts: Any) -> Memory:
     )
     if later:
         labels, zone_slots, *later = later
-        memory.labels = Labels(**_read(labels, _LABELS))
-        memory.zone_slots = _read_term(zone_slots)
+        memory.labels = _read(Labels, labels)
+        memory.zone_slots = _read(Term, zone_slots)
     if later:
         (cells, rest), *later = later
-        memory.conversions = Conversions(Cells(**_read(cells, _CELLS)), **_read(rest, _CONVERSIONS))
+        memory.conversions = _read(Conversions, rest, cells=_read(Cells, cells))
     if later:
         (zone_slots, *terms), estimates, rest = later[0]
-        memory.conversion_fit = ConversionFit(
-            terms=list(map(_read_term, terms)),
-            zone_slots=_read_term(zone_slots),
-            estimates=_read_estimates(estimates),
-            **_read(rest, _FIT),
+        memory.conversion_fit = _read(
+            ConversionFit,
+            rest,
+            terms=[_read(Term, each) for each in terms],
+            zone_slots=_read(Term, zone_slots),
+            estimates=_read(Estimates, estimates),
         )
     return memory
 
 
-def _read_term(values: list[Any]) -> Term:
-    term = Term(**_read(values, _TERM))
-    term.names = tuple(term.names)
-    return term
+def _write(part: Any, *stored_apart: str) -> list[Any]:
+    def write(value: Any, kind: Any) -> Any:
+        if kind not in _ARRAYS:
+            return value
+        return value.shape, value.astype(_ARRAYS[kind][0], copy=False).ravel().data
+
+    own = [each for each in fields(part) if each.name not in stored_apart]
+    return [write(getattr(part, each.name), each.type) for each in own]
 
 
-def _read_estimates(values: list[Any]) -> Estimates:
-    estimates = Estimates(**_read(values, _ESTIMATES))
-    estimates.pool = Pool(*estimates.pool)
-    return estimates
-
-
-def _write(part: object, layout: _Layout) -> list[Any]:
-    def write(array: NDArray[Any], stored: str) -> tuple[tuple[int, ...], memoryview]:
-        return array.shape, array.astype(stored, copy=False).ravel().data
-
-    fields = ((getattr(part, name), types) for name, types in layout.items())
-    return [write(value, types[0]) if types else value for value, types in fields]
-
-
-def _read(values: list[Any], layout: _Layout) -> dict[str, Any]:
-    def read(array: tuple[list[int], bytes], types: tuple[str, type]) -> NDArray[Any]:
-        (shape, data), (stored, used) = array, types
+def _read(part: Any, values: list[Any], **stored_apart: Any) -> Any:
+    def read(value: Any, kind: Any) -> Any:
+        if kind not in _ARRAYS:
+            return msgspec.convert(value, kind)
+        (shape, data), (stored, used) = value, _ARRAYS[kind]
         return np.frombuffer(data, stored).reshape(shape).astype(used)
 
-    fields = zip(layout.items(), values, strict=True)
-    return {name: read(value, types) if types else value for (name, types), value in fields}
+    own = [each for each in fields(part) if each.name not in stored_apart]
+    pairs = zip(own, values, strict=True)
+    return part(**{each.name: read(value, each.type) for each, value in pairs}, **stored_apart)

@@ -1,4 +1,4 @@
-"""What the adaptive model keeps between reviews."""
+"""What the adaptive model keeps between reviews. `layout.py` stores its parts field by field."""
 
 from dataclasses import dataclass, field
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from adpick.bandit.adaptive.arrays import moved, tabulate
+from adpick.bandit.adaptive.arrays import Halved, moved, tabulate
 from adpick.bandit.counts import Bools, Floats, Ints
 
 PRIORS = 0
@@ -34,7 +34,7 @@ class Periods:
     # Clicks and trials, by period and row.
     table: Floats = field(default_factory=lambda: np.zeros((2, 2, 0)))
     # By period of arrival and row: the clicks whose selection is unknown. `table` lacks them.
-    untraced: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+    untraced: Halved = field(default_factory=lambda: np.zeros((2, 0)))
     # By period and row, whether the ad changed as the period began. The last column is for all ads.
     changes: Bools = field(default_factory=lambda: np.zeros((2, 1), bool))
     # By period, the time of its first selection.

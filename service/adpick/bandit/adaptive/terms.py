@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adpick.bandit.adaptive import constants
-from adpick.bandit.adaptive.arrays import moved
+from adpick.bandit.adaptive.arrays import Keys, moved
 from adpick.bandit.adaptive.cells import Codes
 from adpick.bandit.adaptive.vocabulary import MOST_CELLS, Vocabulary
 from adpick.bandit.counts import Floats, Ints
@@ -27,7 +27,7 @@ class Term:
     names: tuple[str, ...]
     # By line: the slot, the value's code, or two codes as `pair_key` joins them. A pair's first
     # line stands for every combination that is not listed.
-    keys: Ints
+    keys: Keys
     # By line, what it adds to every ad's log odds.
     shared: Floats
     # By line and row: what it adds to that ad's, and the curvature of the likelihood there.

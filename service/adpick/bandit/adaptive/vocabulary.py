@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from adpick.bandit.adaptive.arrays import Keys
 from adpick.bandit.adaptive.cells import Codes
 from adpick.bandit.counts import Bools, Floats, Ints
 from adpick.definitions import PlacementSettings
@@ -27,7 +28,7 @@ class Attribute:
     name: str
     # By value: its text, which is empty for the first two; its code; and its recent selections.
     values: list[str]
-    codes: Ints
+    codes: Keys
     traffic: Floats
 
     def indexes(self, codes: Codes | Ints) -> Ints:
