@@ -8,9 +8,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from adpick.bandit.adaptive import Adaptive
-from adpick.bandit.adaptive.logit_normal import LogitNormal
 from adpick.bandit.adaptive.pool import Pool, fit_pool
 from adpick.bandit.journal import Journal
+from adpick.bandit.posteriors import LogitNormal
 from adpick.reporting.best import probability_best
 from tests.bandit.placement import Placement
 

@@ -10,6 +10,8 @@ from adpick.bandit.counts import Floats, Ints
 
 # Up to here, NumPy takes longer to check arrays than to make the same draws one by one.
 _FEW_DRAWS = 12
+# Gauss-Hermite quadrature. A logit-normal's draws are narrow, so few points are enough.
+_POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(4)
 
 
 class Posterior(Protocol):
@@ -96,6 +98,32 @@ class Normal(NamedTuple):
 
     def take(self, ads: Ints) -> "Normal":
         return Normal(self.location[ads], self.scale[ads])
+
+
+class LogitNormal(NamedTuple):
+    """The log odds are normal, which makes it quick to draw from and to shift."""
+
+    location: Floats
+    scale: Floats
+
+    def draw(self, rng: np.random.Generator, requests: int) -> Floats:
+        draws = rng.standard_normal((requests, len(self.scale)))
+        draws *= self.scale
+        draws += self.location
+        return special.expit(draws, out=draws)
+
+    def mean(self) -> Floats:
+        rates = special.expit(self.location + np.outer(_POINTS, self.scale))
+        return np.asarray(_WEIGHTS @ rates / _WEIGHTS.sum())
+
+    def cdf(self, value: Floats) -> Floats:
+        return special.ndtr((special.logit(np.clip(value, 0.0, 1.0)) - self.location) / self.scale)
+
+    def quantile(self, level: float | Floats) -> Floats:
+        return special.expit(self.location + self.scale * special.ndtri(level))
+
+    def take(self, ads: Ints) -> "LogitNormal":
+        return LogitNormal(self.location[ads], self.scale[ads])
 
 
 class Student(NamedTuple):

@@ -8,7 +8,6 @@ Tables are by line and row. The intercepts are a table of one line.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -29,12 +28,6 @@ _MOST_ROUNDS = 6
 _TOLERANCE = 0.1
 
 
-class LabelFit(NamedTuple):
-    inherited: Inherited
-    # The log likelihood's gradient that is left once the weights have moved.
-    residuals: Floats
-
-
 class LabelGroups:
     """One term's label weights: a group for each key."""
 
@@ -48,13 +41,6 @@ class LabelGroups:
         # By row, what the keys in which it shares no label add to the variance of its own weight.
         self._alone = self.variances @ (membership.places < 0)
 
-    @classmethod
-    def of(cls, term: Term, membership: Membership) -> "LabelGroups | None":
-        """Labels have affinities for single attributes only."""
-        if membership and len(term.names) == 1:
-            return cls(membership, term.names[0], term.variance)
-        return None
-
     def added_variances(self, information: Floats) -> Floats:
         """What is unknown about each ad's labels, leaving its own evidence out."""
         weights = information * self._damping(information)
@@ -67,10 +53,11 @@ class LabelGroups:
 
     def fit(
         self, scores: Floats, information: Floats, shared: Floats, shared_variance: float
-    ) -> LabelFit:
+    ) -> tuple[Inherited, Floats]:
         """Takes the log likelihood's gradient and curvature where the ads' weights are 0.
 
         What all ads have in common on a line is fitted too, from `shared`, and then left out.
+        Also returns the gradient that is left once the weights have moved.
         """
         membership, damping = self._membership, self._damping(information)
         weights = information * damping
@@ -100,7 +87,7 @@ class LabelGroups:
         by_ad = residuals, left - residuals, weights, weights * damping
         importance = self._learn(effects, by_ad, shared_variance)
         means = membership.by_row(effects).clip(-_LARGEST_MEAN, _LARGEST_MEAN)
-        return LabelFit(Inherited(means, self._alone, unknown, importance), residuals)
+        return Inherited(means, self._alone, unknown, importance), residuals
 
     def _damping(self, information: Floats) -> Floats:
         return np.asarray(1.0 / (1.0 + (self._own_variance + self._alone) * information))
@@ -143,10 +130,13 @@ def inherit(
     """Fits the labels' affinities, term by term, each to what those before it have left.
 
     Takes the regression's profiles: their lines by term, their rows, and the derivatives there.
+    Some label must be shared.
     """
     inherited = [Inherited()] * len(terms)
     for at, (term, line) in enumerate(zip(terms, lines, strict=True)):
-        if groups := LabelGroups.of(term, membership):
+        # Labels have affinities for single attributes only.
+        if len(term.names) == 1:
+            groups = LabelGroups(membership, term.names[0], term.variance)
             tables = (tabulate(line, rows, each, term.affinities.shape) for each in derivatives)
             at_mode = Derivatives(*tables)
             variances = term.variance + groups.added_variances(at_mode.information)
@@ -160,8 +150,9 @@ def inherit(
 
 def prior_variances(term: Term, membership: Membership) -> tuple[Singles | float, float]:
     """Of each of the term's affinities, given the other ads'. Then that of an unknown ad's."""
-    if not (groups := LabelGroups.of(term, membership)):
+    if not membership or len(term.names) != 1:
         return term.variance, term.variance
+    groups = LabelGroups(membership, term.names[0], term.variance)
     variances = term.variance + groups.added_variances(term.information.astype(float))
     return variances.astype(np.float32), term.variance + groups.variances.sum()
 

@@ -16,7 +16,6 @@ from scipy import special
 from adpick.bandit.adaptive import constants, layout
 from adpick.bandit.adaptive.arrays import resized, sum_by
 from adpick.bandit.adaptive.audiences import Audiences
-from adpick.bandit.adaptive.logit_normal import LogitNormal
 from adpick.bandit.adaptive.memory import Memory
 from adpick.bandit.adaptive.mix import Mix
 from adpick.bandit.adaptive.objective import combine
@@ -27,7 +26,7 @@ from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import Journal
 from adpick.bandit.model import AttributeSummary, Audience, Model, Segment
-from adpick.bandit.posteriors import Beta, Gamma
+from adpick.bandit.posteriors import Beta, Gamma, LogitNormal
 from adpick.definitions import PlacementSettings
 
 # Between reviews, late clicks and withdrawals can undo more misses than a review kept.
@@ -207,9 +206,7 @@ class Adaptive(Model):
 
     def _columns(self, rows: Ints, numbers: Floats) -> Ints:
         """The ads' columns in the estimates: the row, or -1 if the review saw another ad there."""
-        columns = rows.copy()
-        columns[self._numbers.take(rows, mode="clip") != numbers] = -1
-        return columns
+        return np.where(self._numbers.take(rows, mode="clip") == numbers, rows, -1)
 
     def _intercepts(self, evidence: Evidence, rows: Ints) -> tuple[Ints, Floats, Floats]:
         """The ads' columns, and the mean and variance of their log odds before any effects."""

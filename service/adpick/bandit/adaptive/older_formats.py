@@ -53,10 +53,8 @@ def read_format_2(data: bytes) -> Memory:
     def with_arrays(part: dict[str, Any]) -> Any:
         if "shape" not in part:
             return part
-        start = header.size + part["start"]
-        return np.frombuffer(data, part["is"], math.prod(part["shape"]), start).reshape(
-            part["shape"]
-        )
+        start, shape = header.size + part["start"], part["shape"]
+        return np.frombuffer(data, part["is"], math.prod(shape), start).reshape(shape)
 
     old = json.loads(data[header.size + header.unpack_from(data)[1] :], object_hook=with_arrays)
     history = old["history"]
@@ -98,15 +96,9 @@ def _fitted(memory: Memory) -> Memory:
 
 def _vocabulary_and_terms(old: dict[str, Any]) -> tuple[Vocabulary, list[Term]]:
     def term(names: list[str], effects: dict[str, Any]) -> Term:
-        arrays = (effects[name].copy() for name in ("keys", "shared", "affinities", "information"))
-        keys, shared, affinities, information = arrays
         new = Term.new(tuple(names), 0)
-        new.keys, new.shared, new.affinities, new.information = (
-            keys,
-            shared,
-            affinities,
-            information,
-        )
+        for name in ("keys", "shared", "affinities", "information"):
+            setattr(new, name, effects[name].copy())
         new.variance = effects["variance"] if names else 0.0
         return new
 

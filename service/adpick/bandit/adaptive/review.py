@@ -100,11 +100,8 @@ def _refit_conversions(
     _conclude(second, exposure.to_come[:, None])
     for term, of_clicks in zip(own.terms, memory.terms, strict=True):
         term.rekey(of_clicks.keys)
-    own.slopes, own.estimates, own.label_variances = (
-        exposure.slopes,
-        second.estimates,
-        labels.variances,
-    )
+    own.slopes, own.estimates = exposure.slopes, second.estimates
+    own.label_variances = labels.variances
     own.estimates.miss_weights *= np.append(exposure.latest, exposure.latest.mean())
 
 

@@ -56,10 +56,8 @@ class Term:
         _, old, new = np.intersect1d(self.keys, keys, assume_unique=True, return_indices=True)
         shared = np.zeros(len(keys))
         tables = np.zeros((2, len(keys), self.affinities.shape[1]), np.float32)
-        shared[new], tables[:, new] = (
-            self.shared[old],
-            (self.affinities[old], self.information[old]),
-        )
+        shared[new] = self.shared[old]
+        tables[:, new] = self.affinities[old], self.information[old]
         self.keys, self.shared, (self.affinities, self.information) = keys, shared, tables
 
 
