@@ -44,6 +44,8 @@ class Membership:
         # By row and shared label, 1 where the ad has it.
         shape = len(labels.codes), len(self.key_of)
         self._matrix = sparse.csr_array((np.ones(len(rows)), (rows, shared)), shape)
+        # SciPy would make this anew for each product from the left, which costs far more.
+        self._transposed = self._matrix.T
         # By key and row, the ad's shared label, or -1.
         self.places = np.full((len(kept), len(labels.codes)), -1)
         self.places[self.key_of[shared], rows] = shared
@@ -53,11 +55,11 @@ class Membership:
 
     def by_label(self, by_row: Floats) -> Floats:
         """For each shared label, the sum over its ads."""
-        return np.asarray(by_row @ self._matrix)
+        return np.asarray(self._transposed @ by_row.T).T
 
     def by_row(self, by_label: Floats) -> Floats:
         """For each ad, the sum over its shared labels."""
-        return np.asarray(by_label @ self._matrix.T)
+        return np.asarray(self._matrix @ by_label.T).T
 
 
 def _largest(sizes: Floats | Ints, count: int) -> Bools:

@@ -85,16 +85,18 @@ class Regression:
         for group in self._groups:
             self._weights[group.shared] = group.term.shared
             self._weights[group.own] = group.term.affinities[group.lines, group.rows]
-        columns = np.column_stack(entries).astype(np.int32).ravel()
+        columns = np.array(entries, np.int32).T.ravel()
         starts = np.arange(0, len(columns) + 1, len(entries), dtype=np.int32)
         shape = len(firsts), len(self._weights)
         self._design = sparse.csr_array((np.ones(len(columns)), columns, starts), shape)
         self._transposed = self._design.T
+        # By cell, what the weights add to the log odds.
+        self._effects = self._by_cell(self._weights)
 
     def offsets(self, log_odds: Floats) -> Floats:
         """By period and row, what the weights add to these log odds where the ad was shown."""
         cells = self._cells
-        rates = special.expit(log_odds[cells.periods, cells.rows] + self._by_cell(self._weights))
+        rates = special.expit(log_odds[cells.periods, cells.rows] + self._effects)
         expected, missed = (
             tabulate(cells.periods, cells.rows, cells.counts[1] * each, log_odds.shape)
             for each in (rates, 1.0 - rates)
@@ -113,7 +115,7 @@ class Regression:
         priors = intercept_priors(self._membership, fit)[:, :-1]
         objective = self._objective(periods, fit, priors, at)
         from_labels = fit.intercepts_under(priors) - fit.intercepts[: self._ads]
-        log_odds = (fit.log_odds + from_labels).take(at) + self._by_cell(self._weights)
+        log_odds = (fit.log_odds + from_labels).take(at) + self._effects
         inherited = self._set_affinity_priors(objective, log_odds)
         step = self._newton_step(objective, log_odds)
 
@@ -204,6 +206,7 @@ class Regression:
         slots.information[:] = tabulate(
             self._lines[0], self._rows, by_profile, slots.information.shape
         )
+        self._effects = self._by_cell(self._weights)
         return moved
 
     def _by_cell(self, weights: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """How widely a group's weights vary, and so how much an attribute matters (empirical Bayes)."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -146,8 +147,13 @@ def estimate_spread(
     variances = _SDS[:, None] ** 2
     widening = 1.0 + variances * information
     fits = (sums * variances / widening - sizes * np.log(widening)).sum(axis=1) / 2.0
-    log_prior = special.log_softmax(-0.5 * np.log(_SDS / median) ** 2)
-    log_prior[0] = np.log(constants.NO_EFFECT_ODDS)
-    mean = special.softmax(fits + log_prior) @ _SDS
-    log_prior[0] = np.log(_CAUTIOUS_ODDS)
-    return float(mean), float(special.softmax(fits + log_prior) @ _SDS)
+    usual, cautious = special.softmax(fits + _log_priors(median), axis=1)
+    return float(usual @ _SDS), float(cautious @ _SDS)
+
+
+@cache
+def _log_priors(median: float) -> Floats:
+    """Of the standard deviations, in two lines: the usual prior and the cautious one."""
+    log_priors = np.tile(special.log_softmax(-0.5 * np.log(_SDS / median) ** 2), (2, 1))
+    log_priors[:, 0] = np.log((constants.NO_EFFECT_ODDS, _CAUTIOUS_ODDS))
+    return log_priors
