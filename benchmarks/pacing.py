@@ -18,7 +18,7 @@ from adpick.bandit.counts import Bools, Floats
 from adpick.choice.decision import EMPTY
 from adpick.definitions import Policy
 from adpick.reporting.ratio import Amounts, NoEstimate, ratio
-from adpick.simulation.sales.built_in import BUDGETS, SOLD
+from adpick.simulation.built_in import BUDGETS, SOLD
 from adpick.simulation.sales.run import STEPS_A_DAY, SaleRun
 from adpick.simulation.sales.spec import AdSpec, CampaignSpec, Change, Sale
 from adpick.simulation.scenario import AttributeSpec

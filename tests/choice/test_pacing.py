@@ -135,7 +135,9 @@ def test_a_campaign_does_not_catch_up_on_the_hours_before_it_was_booked():
     assert stage.add("ad", campaign="c1").shown(1_000)["ad"] == pytest.approx(82, rel=0.05)
 
 
-@pytest.mark.parametrize(("starts_at", "is_behind"), [("2027-01-15", False), ("2027-01-10", True)])
-def test_a_goal_that_is_booked_on_its_first_date_is_not_behind(starts_at, is_behind):
+@pytest.mark.parametrize(
+    ("starts_at", "state"), [("2027-01-15", "serving"), ("2027-01-10", "behind")]
+)
+def test_a_goal_that_is_booked_on_its_first_date_is_not_behind(starts_at, state):
     stage = selling({"goal": 10**5, "starts_at": starts_at, "ends_at": "2027-01-17"})
-    assert project(stage.catalogue.campaigns.pacer, NOW)[1].falls_short == is_behind
+    assert project(stage.catalogue, NOW)["c1"].state == state

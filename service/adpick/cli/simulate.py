@@ -8,9 +8,10 @@ from pathlib import Path
 import click
 
 from adpick.cli.simulate_sale import simulate_sale
+from adpick.simulation.built_in import NAMED
 from adpick.simulation.comparison import RegretCurves, compare
 from adpick.simulation.policies import POLICIES
-from adpick.simulation.reader import NAMED, ScenarioError, load
+from adpick.simulation.reader import ScenarioError, load
 from adpick.simulation.run import curve_rounds
 from adpick.simulation.sales.spec import Sale
 
@@ -77,7 +78,7 @@ def simulate(
             raise click.UsageError("--plot draws regret, which is not measured for campaigns")
         click.echo(simulate_sale(scenario, policies, runs, seed, jobs, as_json=as_json))
         return
-    chosen = list(dict.fromkeys(policies or (["thompson"] if as_json else POLICIES)))
+    chosen = policies or (["thompson"] if as_json else [*POLICIES])
     results = compare(scenario, chosen, runs, seed, jobs)
 
     title = f"{name}: rounds {scenario.rounds:,}, batch {scenario.batch:,}, runs {runs:,}"

@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
-from typing import get_args
+from typing import cast, get_args
 
 import click
 
 from adpick.definitions import Policy
-from adpick.simulation.comparison import in_processes
-from adpick.simulation.sales.outcome import Outcome, outcomes
+from adpick.simulation.comparison import play_runs
+from adpick.simulation.sales.run import Outcome, outcomes
 from adpick.simulation.sales.spec import Sale
 
 _HEADINGS = ("goal", "delivered", "at worst", "clicks", "spend", "behind from")
@@ -20,12 +20,10 @@ def simulate_sale(
     sale: Sale, policies: Sequence[str], runs: int, seed: int, jobs: int, *, as_json: bool
 ) -> str:
     default = "adaptive" if sale.context else "thompson"
-    chosen = [*dict.fromkeys(policies or [default])]
+    chosen = cast(Sequence[Policy], policies or [default])
     if not {*chosen} <= {*get_args(Policy)}:
         raise click.UsageError("campaigns run only under the policies thompson and adaptive")
-    tasks = [(policy, run) for policy in chosen for run in range(runs)]
-    played = iter(in_processes(partial(outcomes, sale, seed), tasks, jobs))
-    results = {policy: [next(played) for _ in range(runs)] for policy in chosen}
+    results = play_runs({each: partial(outcomes, sale, seed, each) for each in chosen}, runs, jobs)
     if as_json:
         named = {
             policy: [{its_id: it._asdict() for its_id, it in run.items()} for run in its_runs]

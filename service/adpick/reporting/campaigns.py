@@ -5,35 +5,25 @@ from typing import Any
 
 from adpick.choice.catalogue import Catalogue
 from adpick.choice.pacing.projection import Projection, project
-from adpick.definitions import Campaign, CampaignState, public_values
+from adpick.definitions import Campaign, public_values
 from adpick.reporting.snapshot import Snapshot
 from adpick.store.sums import tidy
 
 
 def describe_campaigns(snapshot: Snapshot) -> dict[str, Any]:
     campaigns = sorted(snapshot.head.settings.campaigns, key=lambda campaign: campaign.id)
-    pacer = snapshot.catalogue.campaigns.pacer
-    outlooks = project(pacer, snapshot.now_ms)
-    return {"campaigns": [_describe(snapshot, each, outlooks[each.number]) for each in campaigns]}
+    projections = project(snapshot.catalogue, snapshot.now_ms)
+    return {"campaigns": [_describe(snapshot, each, projections[each.id]) for each in campaigns]}
 
 
 def shortfalls(catalogue: Catalogue, now_ms: int) -> dict[str, float]:
     """For each campaign that is behind, the share of its goal that it is projected to miss."""
-    pacer = catalogue.campaigns.pacer
-    outlooks = project(pacer, now_ms)
+    projections = project(catalogue, now_ms)
     return {
-        each.id: round(1 - outlooks[each.number].at_end / each.goal, 4)
+        each.id: round(1 - projections[each.id].at_end / each.goal, 4)
         for each in catalogue.settings.campaigns
-        if each.goal and _state(catalogue, each, outlooks[each.number], now_ms) == "behind"
+        if each.goal and projections[each.id].state == "behind"
     }
-
-
-def _state(
-    catalogue: Catalogue, campaign: Campaign, projection: Projection, now_ms: int
-) -> CampaignState:
-    state = catalogue.campaign_state(campaign, now_ms)
-    falls_short = projection.falls_short
-    return "behind" if state == "serving" and falls_short else state
 
 
 def _describe(snapshot: Snapshot, campaign: Campaign, projection: Projection) -> dict[str, Any]:
@@ -52,7 +42,7 @@ def _describe(snapshot: Snapshot, campaign: Campaign, projection: Projection) ->
         "spend_today": tidy(spend_today),
         "due": projection.due if has_goal else None,
         "projected": projection.at_end if has_goal else None,
-        "state": _state(catalogue, campaign, projection, now_ms),
+        "state": projection.state,
     }
 
 

@@ -1,17 +1,17 @@
 """Many runs of several policies, spread over processes and summarised."""
 
 import math
+import operator
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from multiprocessing import Pool
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from tqdm import tqdm
 
 from adpick.bandit.counts import Floats
-from adpick.simulation.player import MakePlayer
 from adpick.simulation.policies import POLICIES
 from adpick.simulation.run import regret_curve
 from adpick.simulation.scenario import Scenario
@@ -43,30 +43,23 @@ class RegretCurves(NamedTuple):
 
 
 def compare(
-    scenario: Scenario,
-    policies: Sequence[str],
-    runs: int,
-    seed: int,
-    jobs: int = 1,
-    players: Mapping[str, MakePlayer] = POLICIES,
+    scenario: Scenario, policies: Sequence[str], runs: int, seed: int, jobs: int = 1
 ) -> dict[str, RegretCurves]:
     """Run i has the same rates under every policy, and does not depend on `runs` or `jobs`."""
-    tasks = [(players[policy], run) for policy in policies for run in range(runs)]
-    curves = np.array(in_processes(partial(_curve, scenario, seed), tasks, jobs))
-    return dict(zip(policies, map(RegretCurves, np.split(curves, len(policies))), strict=True))
+    plays = {policy: partial(regret_curve, scenario, POLICIES[policy], seed) for policy in policies}
+    results = play_runs(plays, runs, jobs)
+    return {policy: RegretCurves(np.array(curves)) for policy, curves in results.items()}
 
 
-def in_processes(play: Callable[[Any], T], tasks: Sequence[object], jobs: int) -> list[T]:
-    """Each task's result, in order."""
+def play_runs(plays: Mapping[str, Callable[[int], T]], runs: int, jobs: int) -> dict[str, list[T]]:
+    """Calls each policy's function with the number of each run."""
+    tasks = [partial(play, run) for play in plays.values() for run in range(runs)]
     # disable=None shows the bar on a terminal only.
     with_bar = partial(tqdm, total=len(tasks), unit="run", leave=False, disable=None)
     if (jobs := min(jobs, len(tasks))) == 1:
-        return list(with_bar(map(play, tasks)))
-    # Ctrl-C is left to the parent, which ends the workers as it leaves this block.
-    with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        return list(with_bar(pool.imap(play, tasks)))
-
-
-def _curve(scenario: Scenario, seed: int, task: tuple[MakePlayer, int]) -> Floats:
-    player, run = task
-    return regret_curve(scenario, player, seed, run)
+        results = [task() for task in with_bar(tasks)]
+    else:
+        # Ctrl-C is left to the parent, which ends the workers as it leaves this block.
+        with Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+            results = list(with_bar(pool.imap(operator.call, tasks)))
+    return {policy: results[at * runs : (at + 1) * runs] for at, policy in enumerate(plays)}

@@ -11,7 +11,7 @@ import numpy as np
 from adpick.bandit.counts import Bools, Ints
 from adpick.bandit.model import Model
 from adpick.choice.catalogue import Candidates
-from adpick.choice.chooser import Chooser
+from adpick.choice.chooser import Choice, Chooser
 from adpick.choice.decision import EMPTY, Query
 from adpick.choice.eligibility import candidates as candidates_of
 from adpick.definitions import PlacementSettings
@@ -25,7 +25,7 @@ class Player(ABC):
         # A player that stands for several placements has more than the one.
         self.store, self.stores = store, [store]
         # Those of the last requests: for each, the zone's number and the attributes' codes.
-        self._codes: Ints | None = None
+        self.codes: Ints | None = None
 
     @abstractmethod
     def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
@@ -33,7 +33,7 @@ class Player(ABC):
 
     def observe(self, now: int, pages: Ints, clicked: Bools) -> None:
         """Takes the pages that `choose` last returned, and which of their slots were clicked."""
-        self.store.hold(now, pages, clicked, self._codes)
+        self.store.hold(now, pages, clicked, self.codes)
 
 
 MakePlayer: TypeAlias = Callable[[World, np.random.Generator], Player]
@@ -60,25 +60,30 @@ class Service(Player):
                 settings = replace(settings, objective=conversions.objective)
         super().__init__(SimulatedStore(world, settings, model.reads_journal, self.sends_labels))
         self.model, self._chooser, self._world = model(settings), Chooser(rng), world
+        # Those of the last requests.
+        self.choices: list[Choice] = []
 
     def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
+        queries = make_queries(self._world, self.store.catalogue, values, requests)
+        return self.serve(queries, self.store.clock_ms(now))
+
+    def serve(self, queries: Sequence[Query], now_ms: int) -> Ints:
+        """Rows by request and slot."""
         store, catalogue, evidence = self.store, self.store.catalogue, self.store.evidence
         if self.model.review_due(evidence):
-            self.model = self.model.review(evidence, store.take_journal(now))
-        queries = make_queries(self._world, catalogue, values, requests)
-        now_ms = store.clock_ms(now)
-        choices = self._chooser.choose(catalogue, self.model, queries, now_ms, degraded=False)
+            self.model = self.model.review(evidence, store.take_journal(now_ms))
+        self.choices = self._chooser.choose(catalogue, self.model, queries, now_ms, degraded=False)
 
-        entries = [entry for choice in choices for entry in choice.entries]
+        entries = [entry for choice in self.choices for entry in choice.entries]
         if catalogue.settings.context or catalogue.settings.zones:
             store.new_values += [pair for each in entries for pair in each.audience.new_values]
-            self._codes = np.array([(each.zone, *each.audience.codes) for each in entries])
+            self.codes = np.array([(each.zone, *each.audience.codes) for each in entries])
         if error := entries[0].waterfall.error:
             raise error
         parts, first = [], 0
-        for choice in choices:
+        for choice in self.choices:
             parts.append((range(first, first := first + len(choice.rows)), choice.rows))
-        return _pages(parts, (requests, queries[0].slots))
+        return _pages(parts, (len(queries), queries[0].slots))
 
 
 class Yardstick(Player):

@@ -3,45 +3,13 @@
 import tomllib
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from adpick.simulation.built_in import BUILT_IN
-from adpick.simulation.sales.built_in import BUILT_IN_SALES
-from adpick.simulation.sales.spec import AdSpec, CampaignSpec, Change, Sale
-from adpick.simulation.scenario import (
-    AttributeSpec,
-    ConversionsSpec,
-    Dip,
-    LabelSpec,
-    Launch,
-    Pair,
-    PriorSpec,
-    RobotSpec,
-    Scenario,
-    Trouble,
-    WearOut,
-    ZonesSpec,
-)
+from adpick.simulation.built_in import NAMED
+from adpick.simulation.sales.spec import Sale
+from adpick.simulation.scenario import Scenario
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
-NAMED: dict[str, Scenario | Sale] = {**BUILT_IN, **BUILT_IN_SALES}
-
-_TABLES: dict[str, type[BaseModel]] = {
-    "ads": AdSpec,
-    "campaigns": CampaignSpec,
-    "changes": Change,
-    "context": AttributeSpec,
-    "conversions": ConversionsSpec,
-    "dip": Dip,
-    "labels": LabelSpec,
-    "launch": Launch,
-    "pairs": Pair,
-    "priors": PriorSpec,
-    "robot": RobotSpec,
-    "trouble": Trouble,
-    "wear_out": WearOut,
-    "zones": ZonesSpec,
-}
 
 
 class ScenarioError(Exception):
@@ -69,20 +37,16 @@ def load(name: str) -> Scenario | Sale:
     except UnicodeDecodeError:
         raise ScenarioError(f"{name} is not UTF-8 text, which TOML requires") from None
     except ValidationError as error:
-        raise ScenarioError(f"{name}: {_first_fault(error, kind)}") from None
+        raise ScenarioError(f"{name}: {_first_fault(error)}") from None
     except (ValueError, RecursionError) as error:
         raise ScenarioError(f"{name} is not valid TOML: {error}") from None
 
 
-def _first_fault(error: ValidationError, kind: type[BaseModel]) -> str:
-    # A misspelt key also shows up as a missing one, and is the more useful of the two to name.
-    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
     place = " ".join(f"item {part + 1}" if isinstance(part, int) else part for part in fault["loc"])
-    if fault["type"] == "extra_forbidden":
-        # Names of tables alternate with those of their items.
-        tables = fault["loc"][:-1:2]
-        keys = (_TABLES[str(tables[-1])] if tables else kind).model_fields
-        return f"unknown key {place} (the keys are {', '.join(keys)})"
+    if fault["type"] == "unknown_key":
+        return " ".join(filter(None, ("unknown key", place, fault["msg"])))
     if fault["type"] == "missing":
         return f"{place} is missing"
     message = fault["msg"].removeprefix("Value error, ").replace("a valid tuple", "a list")

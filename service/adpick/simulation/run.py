@@ -5,11 +5,9 @@ import numpy as np
 from adpick.bandit.counts import Bools, Floats, Ints
 from adpick.simulation.player import MakePlayer
 from adpick.simulation.scenario import Scenario
-from adpick.simulation.world import World
+from adpick.simulation.world import MAX_DRAWS, World
 
 CURVE_POINTS = 200
-# Bounds the requests × ads arrays of one step.
-_MAX_DRAWS = 1 << 20
 
 
 def curve_rounds(scenario: Scenario) -> Floats:
@@ -28,7 +26,7 @@ class Run:
         """Stops at the first step that ends at or after that round, or at the scenario's end."""
         world, player, scenario = self.world, self.player, self.world.scenario
         batch, rounds, now = scenario.batch, scenario.rounds, self.now
-        longest_step = max(1, _MAX_DRAWS // scenario.all_ads)
+        longest_step = max(1, MAX_DRAWS // scenario.all_ads)
         while now < min(until, rounds):
             requests = int(
                 min(batch - now % batch, world.next_change - now, rounds - now, longest_step)

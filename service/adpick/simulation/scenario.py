@@ -1,9 +1,10 @@
 """What is simulated: the ads, their audiences, the page, and how they change."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
 
 from adpick import limits
 from adpick.definitions import Objective
@@ -26,16 +27,29 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,31}$")]
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    # Pairs of keys of which only one may be given.
+    alternatives: ClassVar[tuple[tuple[str, str], ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_booleans(cls, table: object) -> object:
-        # Strict mode would do this, but would also refuse `rounds = 1e6`.
+    def _refuse_unknown_keys_and_booleans(cls, table: object) -> object:
         for key, value in table.items() if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                names = {"key": key, "keys": ", ".join(cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "{key} (the keys are {keys})", names)
+            # Strict mode would do this, but would also refuse `rounds = 1e6`.
             if any(isinstance(v, bool) for v in (value if isinstance(value, list) else [value])):
                 raise ValueError(f"{key}: expected a number, not true or false")
         return table
+
+    @model_validator(mode="after")
+    def _has_one_of_each_alternative(self) -> Self:
+        fields = type(self).model_fields
+        for pair in self.alternatives:
+            if all(getattr(self, key) != fields[key].default for key in pair):
+                raise ValueError(f"give either {' or '.join(pair)}, but not both")
+        return self
 
 
 class Dip(Table):
@@ -148,12 +162,7 @@ class Launch(Table):
     best: Shape | None = None
     # Instead of `best`, that ad's own rate.
     rate: Share | None = None
-
-    @model_validator(mode="after")
-    def _has_one_rate(self) -> Self:
-        if self.best is not None and self.rate is not None:
-            raise ValueError("give either best or rate, but not both")
-        return self
+    alternatives = (("best", "rate"),)
 
     @property
     def all_ads(self) -> int:
@@ -204,6 +213,13 @@ class Scenario(Table):
     robot: RobotSpec | None = None
     conversions: ConversionsSpec | None = None
 
+    alternatives = (
+        ("beta", "lognormal"),
+        ("lifetime", "replace_every"),
+        ("bids", "bid_spread"),
+        ("priors", "history"),
+    )
+
     @property
     def all_ads(self) -> int:
         launched = self.launch.all_ads if self.launch else 0
@@ -219,8 +235,6 @@ class Scenario(Table):
         if self.rates is None:
             if self.ads is None or not (self.beta or self.lognormal):
                 raise ValueError("give either rates, or both ads and beta (or lognormal)")
-            if self.beta and self.lognormal:
-                raise ValueError("give either beta or lognormal, but not both")
             if self.lifetime is not None and self.lifetime < self.all_ads:
                 raise ValueError("lifetime must be at least ads: one replacement a round at most")
         elif not self.rates:
@@ -230,8 +244,6 @@ class Scenario(Table):
         for key in ("lifetime", "replace_every", "launch", "labels"):
             if self.rates and getattr(self, key):
                 raise ValueError(f"{key} needs ads and beta, to draw the rates of new ads")
-        if self.lifetime and self.replace_every:
-            raise ValueError("give either lifetime or replace_every, but not both")
         if self.all_ads > MAX_ADS:
             raise ValueError(f"ads and launch come to more than {MAX_ADS:,} ads")
         return self
@@ -240,12 +252,8 @@ class Scenario(Table):
     def _lists_fit(self) -> Self:
         if not self.slots:
             raise ValueError("slots is empty")
-        for key, listed, other in (
-            ("bids", self.bids, "bid_spread"),
-            ("priors", self.priors, "history"),
-        ):
-            if listed is not None and getattr(self, other):
-                raise ValueError(f"give either {key} or {other}, but not both")
+        for key, other in (("bids", "bid_spread"), ("priors", "history")):
+            listed = getattr(self, key)
             if listed is not None and len(listed) != len(self.rates or ()):
                 raise ValueError(f"{key} needs one item for each of rates; or use {other}")
         return self

@@ -10,6 +10,8 @@ from adpick.simulation.scenario import Scenario
 from adpick.simulation.shoppers import Robot, Shoppers
 from adpick.simulation.visitors import Visitors
 
+# Bounds the requests × ads arrays of one step.
+MAX_DRAWS = 1 << 20
 # The highest rate that a spread can lead to.
 _CEILING = 0.9
 _STEPS_PER_HALF_LIFE = 100

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adpick.choice.catalogue import Catalogue
 from adpick.choice.pacing.lines import BUDGET, DAILY_BUDGET, GOAL
-from adpick.choice.pacing.pacer import Pacer
 from adpick.choice.pacing.traffic import calendar_time
+from adpick.definitions import CampaignState
 
 # A campaign is taken to be keeping up with this share of its band in hand, or while it is no more
 # than this other share of the band, and a busy hour, behind an even delivery.
@@ -20,17 +21,16 @@ class Projection(NamedTuple):
     # What an even delivery would have given it by now.
     due: int
     at_end: int
-    # One that is serving is then `behind`.
-    falls_short: bool
+    state: CampaignState
 
 
-def project(pacer: Pacer, now_ms: int) -> dict[int, Projection]:
-    """By campaign number. It means something only where there is a goal.
+def project(catalogue: Catalogue, now_ms: int) -> dict[str, Projection]:
+    """By campaign id. The figures mean something only where there is a goal.
 
     One that keeps up will meet its goal. Any other is getting all that it can, so its recent pace
     is carried forward.
     """
-    lines, curve = pacer.lines, pacer.curve
+    lines, curve = catalogue.campaigns.pacer.lines, catalogue.campaigns.pacer.curve
     progress = lines.progress(now_ms, curve)
     goals, band, left = lines.amounts[GOAL], progress.bands[GOAL], progress.left[GOAL]
     keeps_up = progress.surplus[GOAL] >= 1 + _IN_HAND * band
@@ -51,9 +51,14 @@ def project(pacer: Pacer, now_ms: int) -> dict[int, Projection]:
         1000 * money, lines.cpm, out=np.full_like(money, np.inf), where=lines.cpm > 0
     )
     more = np.minimum(np.minimum(more, bought), goals - lines.delivered)
-    at_end = np.rint(lines.delivered + more.clip(0) * progress.goes_on).astype(int)
-    due = np.rint(lines.delivered + progress.shortfalls * goals).astype(int)
-    projections = map(
-        Projection, due.tolist(), at_end.tolist(), (at_end < _ON_TRACK * goals).tolist()
-    )
-    return dict(zip(lines.numbers.tolist(), projections, strict=True))
+    at_end = np.rint(lines.delivered + more.clip(0) * progress.goes_on)
+    due = np.rint(lines.delivered + progress.shortfalls * goals)
+
+    projections = {}
+    for campaign in catalogue.settings.campaigns:
+        at = lines.column_of[campaign.number]
+        state: CampaignState = catalogue.campaign_state(campaign, now_ms)
+        if state == "serving" and at_end[at] < _ON_TRACK * goals[at]:
+            state = "behind"
+        projections[campaign.id] = Projection(int(due[at]), int(at_end[at]), state)
+    return projections

@@ -9,13 +9,14 @@ from adpick.choice.catalogue import Catalogue
 from adpick.choice.pacing.late_clicks import DAY_MS, Recent
 from adpick.choice.pacing.traffic import HOURS
 from adpick.definitions import CampaignDelivery
+from adpick.simulation.store import FIRST_DAY
 
 
 class Accounts:
-    """Row i holds the one ad of campaign i + 1. Times count from the midnight of `first_day`."""
+    """Row i holds the one ad of campaign i + 1."""
 
-    def __init__(self, catalogue: Catalogue, first_day: int, days: int) -> None:
-        self._catalogue, self._first_day = catalogue, first_day
+    def __init__(self, catalogue: Catalogue, days: int) -> None:
+        self._catalogue = catalogue
         self._count = len(catalogue.settings.campaigns)
         # By the day of the selection, and row.
         self.selections, self.clicks, self.spend = np.zeros((3, days, len(catalogue.ads)))
@@ -31,7 +32,7 @@ class Accounts:
 
     def add_selections(self, now_ms: int, rows: Ints, prices: Floats) -> None:
         """`prices` are by row."""
-        day, counts = now_ms // DAY_MS - self._first_day, self._by_row(rows)
+        day, counts = now_ms // DAY_MS - FIRST_DAY, self._by_row(rows)
         self.selections[day] += counts
         self.spend[day] += counts * prices
         recent = self._recent = self._recent.aged(now_ms)
@@ -41,7 +42,7 @@ class Accounts:
         self._publish(now_ms, counts, progress.lines if progress else None)
 
     def add_clicks(self, now_ms: int, rows: Ints, selected_ms: Ints, prices: Floats) -> None:
-        places, counts = (selected_ms // DAY_MS - self._first_day, rows), self._by_row(rows)
+        places, counts = (selected_ms // DAY_MS - FIRST_DAY, rows), self._by_row(rows)
         np.add.at(self.clicks, places, 1)
         np.add.at(self.spend, places, prices[rows])
         recent = self._recent = self._recent.aged(now_ms)
@@ -54,7 +55,7 @@ class Accounts:
         return np.bincount(rows, minlength=self.spend.shape[1])
 
     def _publish(self, now_ms: int, changed: Ints, lines: Floats | None) -> None:
-        today, day = now_ms // DAY_MS, now_ms // DAY_MS - self._first_day
+        today, day = now_ms // DAY_MS, now_ms // DAY_MS - FIRST_DAY
         for row in np.flatnonzero(changed[: self._count]).tolist():
             selections, spend = self.selections[:, row], self.spend[:, row]
             before = self._catalogue.campaigns.delivery(row + 1)

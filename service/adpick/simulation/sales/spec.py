@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from adpick import limits
 from adpick.definitions import Cap, Money, Price, Status
@@ -49,11 +49,10 @@ class CampaignSpec(AdSpec):
     daily_budget: Money | None = None
     budget: Money | None = None
     changes: tuple[Change, ...] = ()
+    alternatives = (("cpc", "cpm"),)
 
     @model_validator(mode="after")
     def _has_sound_terms(self) -> Self:
-        if self.cpc and self.cpm:
-            raise ValueError("give either cpc or cpm, but not both")
         if (self.budget, self.daily_budget) != (None, None) and not (self.cpc or self.cpm):
             raise ValueError("a budget needs cpc or cpm")
         return self
@@ -96,8 +95,6 @@ class Sale(Table):
         for name, values in (pair for ad in self.all_ads for pair in ad.only.items()):
             if name not in self.context or max(values, default=0) > self.context[name].values:
                 raise ValueError(f"only: context has no {name!r} with the values {list(values)}")
-        try:
-            _ = self.world
-        except ValidationError as error:
-            raise ValueError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        # Building it checks the context.
+        _ = self.world
         return self
