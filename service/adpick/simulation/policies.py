@@ -21,7 +21,10 @@ class Uniform(Yardstick):
     def _highest(self, rows: Ints, scores: Floats, requests: int) -> Ints:
         """The highest scores in the order of the slots, with ties broken at random."""
         if (slots := len(self.world.scenario.slots)) == 1:
-            tied: Ints = rows[scores == scores.max()]
+            tied: Ints = rows[scores == scores[scores.argmax()]]
+            # NumPy takes microseconds to draw from a single number.
+            if len(tied) == 1:
+                return tied.repeat(requests)[:, None]
             return tied[self.rng.integers(len(tied), size=(requests, 1))]
         ranks = np.unique(-scores, return_inverse=True)[1]
         order: Ints = (ranks + self.rng.random((requests, len(rows)))).argsort()
