@@ -38,6 +38,7 @@ class Daily:
         # So that paging through a day of many ads reads and sorts their ids only once.
         self._sorted: dict[Hashable, tuple[bytes, ...]] = {}
         self._sorting = asyncio.Lock()
+        self._adding_up = asyncio.Lock()
 
     async def report(self, place: PlacementKeys, wanted: range, by: Sequence[Split]) -> Report:
         calendar = await self._reports.calendar(place)
@@ -57,7 +58,7 @@ class Daily:
         self, report: Report, offset: int = 0, limit: int = sys.maxsize
     ) -> AsyncIterator[list[ReportRow]]:
         """Yields a few rows at a time. It reads the days that they fall in, and any uncounted."""
-        splitter = Splitter(self._reports, report.calendar, report.by)
+        splitter = Splitter(self._reports, report.calendar, report.by, self._adding_up)
         is_as_stored = report.by == BY_DATE_AND_AD
         for days in [(day,) for day in report.days] if "date" in report.by else [report.days]:
             start, stop = (max(at - report.matching, 0) for at in (offset, offset + limit))

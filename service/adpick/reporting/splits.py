@@ -1,12 +1,20 @@
-"""Adds up stored rows, for reports that are split in other ways than by date and ad."""
+"""Adds up stored rows, for reports that are split in other ways than by date and ad.
+
+That takes about 200 bytes a row, so large reports take turns. A turn ends with the wanted rows
+compressed, before any is sent, so a slow reader holds little memory and keeps nobody waiting.
+"""
 
 import asyncio
 import heapq
+import traceback
+import zlib
 from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import nullcontext
 from itertools import islice
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import orjson
+from msgspec import msgpack
 
 from adpick.store.calls import PAGE
 from adpick.store.reports import Calendar, Reports
@@ -18,6 +26,8 @@ Split: TypeAlias = Literal["date", "ad", "zone", "campaign"]
 
 # A row's records are added up once they are this long, which is quicker than one by one.
 _RECORDS_BYTES = 500
+# Up to this many stored rows are added up without waiting for a turn.
+FEW_ROWS = 20_000
 
 
 class Day(NamedTuple):
@@ -34,8 +44,10 @@ class Day(NamedTuple):
 
 
 class Splitter:
-    def __init__(self, reports: Reports, calendar: Calendar, by: Sequence[Split]) -> None:
-        self._reports, self._calendar, self._by = reports, calendar, by
+    def __init__(
+        self, reports: Reports, calendar: Calendar, by: Sequence[Split], turn: asyncio.Lock
+    ) -> None:
+        self._reports, self._calendar, self._by, self._turn = reports, calendar, by, turn
         # Their names, by their numbers as stored.
         self._zones, self._campaigns = {b"0": b""}, {b"0": b""}
 
@@ -43,17 +55,20 @@ class Splitter:
         self, days: Sequence[Day], start: int, stop: int
     ) -> tuple[int, AsyncIterator[list[ReportRow]]]:
         """How many rows these days add up to, and those from `start` to `stop`."""
-        groups = await self._add_up(days)
-        return len(groups), self._rows_of(groups, start, min(stop, len(groups)))
+        is_large = sum(day.length for day in days) > FEW_ROWS
+        async with self._turn if is_large else nullcontext():
+            try:
+                count, packed = await _pack(await self._add_up(days), start, stop)
+            except BaseException as error:
+                # Starlette leaves it in a cycle, which would keep the rows until a full collection.
+                traceback.clear_frames(error.__traceback__)
+                raise
+        return count, self._unpack(packed)
 
-    async def _rows_of(
-        self, groups: dict[bytes, bytes], start: int, stop: int
-    ) -> AsyncIterator[list[ReportRow]]:
-        async for some in in_order(groups if start < stop else ()):
-            yield [self._row(key, groups[key]) for key in some[max(start, 0) : stop]]
-            start, stop = start - len(some), stop - len(some)
-            if stop <= 0:
-                break
+    async def _unpack(self, packed: list[bytes]) -> AsyncIterator[list[ReportRow]]:
+        while packed:
+            yield [self._row(*row) for row in msgpack.decode(zlib.decompress(packed.pop(0)))]
+            await asyncio.sleep(0)
 
     def _row(self, key: bytes, records: bytes) -> ReportRow:
         names = zip(self._by, key.decode().split("\t"), strict=True)
@@ -89,6 +104,22 @@ class Splitter:
         if any(zone not in self._zones for _, zone, _ in fields):
             zones = (await self._reports.calendar(place)).head.settings.known_zones
             self._zones |= {b"%d" % at: zone.encode() for at, zone in enumerate(zones, 1)}
+
+
+async def _pack(groups: dict[bytes, bytes], start: int, stop: int) -> tuple[int, list[bytes]]:
+    """Empties `groups`, a few at a time, since freeing them all would hold up selections."""
+    count, packed = len(groups), []
+    async for some in in_order(groups if start < min(stop, count) else ()):
+        rows = [(key, groups[key]) for key in some[max(start, 0) : stop]]
+        packed.append(zlib.compress(msgpack.encode(rows), zlib.Z_BEST_SPEED))
+        start, stop = start - len(some), stop - len(some)
+        if stop <= 0:
+            break
+    while groups:
+        for _ in range(min(len(groups), PAGE)):
+            groups.popitem()
+        await asyncio.sleep(0)
+    return count, packed
 
 
 async def in_order(names: Iterable[bytes]) -> AsyncIterator[list[bytes]]:

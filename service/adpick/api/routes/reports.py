@@ -11,7 +11,8 @@ import orjson
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BeforeValidator, Field, field_validator, model_validator
-from starlette.types import Send
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from adpick import limits
 from adpick.api.routes.placements import as_json
@@ -91,24 +92,37 @@ async def _csv(by: list[Split], pages: AsyncIterator[list[ReportRow]]) -> AsyncI
         yield spreadsheet.as_csv(rows)
 
 
-async def _json(pages: AsyncIterator[list[ReportRow]], report: Report) -> Response:
-    """Reads it all first, so that a failure is a 503.
+class _JsonPage(StreamingResponse):
+    """Reads it all first, so that a failure is a 503. Starlette cancels that if the caller leaves.
 
     It is encoded and sent in parts, since 100,000 rows at once would hold up selections.
     """
-    parts: list[bytes] = []
-    async for rows in pages:
-        if rows:
-            parts.append(b"," * bool(parts) + orjson.dumps(rows)[1:-1])
-    parts = [b'{"matching":%d,"rows":[' % report.matching, *parts, b"]}"]
 
-    async def in_turn() -> AsyncIterator[bytes]:
-        for part in parts:
-            yield part
-            await asyncio.sleep(0)
+    media_type = "application/json"
 
-    length = {"Content-Length": str(sum(map(len, parts)))}
-    return StreamingResponse(in_turn(), headers=length, media_type="application/json")
+    def __init__(self, pages: AsyncIterator[list[ReportRow]], report: Report) -> None:
+        self._pages, self._report, self._parts = pages, report, list[bytes]()
+        super().__init__(_in_turn(self._parts))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await super().__call__(scope, receive, send)
+        if not self._parts:
+            raise ClientDisconnect
+
+    async def stream_response(self, send: Send) -> None:
+        parts: list[bytes] = []
+        async for rows in self._pages:
+            if rows:
+                parts.append(b"," * bool(parts) + orjson.dumps(rows)[1:-1])
+        self._parts += [b'{"matching":%d,"rows":[' % self._report.matching, *parts, b"]}"]
+        self.headers["Content-Length"] = str(sum(map(len, self._parts)))
+        await super().stream_response(send)
+
+
+async def _in_turn(parts: list[bytes]) -> AsyncIterator[bytes]:
+    for part in parts:
+        yield part
+        await asyncio.sleep(0)
 
 
 @router.get(
@@ -129,7 +143,7 @@ async def get_report(
         disposition = f'attachment; filename="{placement.name}-report.csv"'
         lines = _csv(query.by, daily.rows(report))
         return _CsvFile(lines, headers={"Content-Disposition": disposition})
-    return await _json(daily.rows(report, query.offset, query.limit), report)
+    return _JsonPage(daily.rows(report, query.offset, query.limit), report)
 
 
 @router.get("/{name}/lift", response_model=LiftReply, responses=problems(404))
