@@ -2,14 +2,16 @@
 
 import math
 import reprlib
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
 class FileError(Exception):
     """The file cannot be read for certain. The message names the cause and the remedy."""
 
 
-class Row(NamedTuple):
+# Not a tuple, whose fields are slower to set and to read.
+@dataclass(slots=True)
+class Row:
     line: int
     # Stripped, and without the empty cells at the end.
     cells: list[str]

@@ -17,7 +17,7 @@ _CURRENCY_CODE = re.compile(r"^[A-Z]{2,3}|^R|[A-Z]{3}$|kr\.?|zł|Kč")
 _ADVICE = "say which it is with --decimal-mark . or --decimal-mark ,"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Figure:
     """What a column holds."""
 

@@ -39,13 +39,15 @@ class Marks:
         self.called_total: set[int] = set()
 
     def add(self, name: str, row: Row) -> None:
-        marked = {
-            at for at, cell in enumerate(row.cells) if not cell[:1].isdigit() and _is_mark(cell)
-        }
+        marked = set()
+        for at, cell in enumerate(row.cells):
+            if not cell[:1].isdigit() and _is_mark(cell):
+                marked.add(at)
         nameless = is_nameless(name)
-        labels = row.cells if nameless else map(row.cell, marked)
-        if (nameless or marked) and any(map(is_total_label, labels)):
-            self.called_total.add(self._rows)
+        if nameless or marked:
+            labels = row.cells if nameless else map(row.cell, marked)
+            if any(map(is_total_label, labels)):
+                self.called_total.add(self._rows)
         if self._date_index is not None and is_nothing(row.cell(self._date_index)):
             marked.add(self._date_index)
         if marked and not nameless:

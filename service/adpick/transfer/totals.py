@@ -50,8 +50,8 @@ def read_totals(file: IO[bytes], source: Source, layout: Layout) -> ImportedRepo
         names.column.add(row.line, name)
         for column in read:
             column.add(row.line, row.cell(column.index))
-        for each in (own or marks, splits):
-            each.add(name, row)
+        (own or marks).add(name, row)
+        splits.add(name, row)
         if len(row.cells) - row.cells.count("") == 1:
             bare.append(row)
         lines.append(row.line)
