@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from adpick.definitions import CAMPAIGN, PlacementSettings
 from adpick.transfer.placements import Plan
 from adpick_client.messages import Ad, Campaign
 from adpick_replay.terminal import escaped
@@ -20,10 +19,7 @@ def describe(plan: Plan, row_counts: dict[str, int], in_full: bool) -> Iterator[
         f"{action} placement {wanted.name}: add {_counted(plan.new_ads, 'ad')}, "
         f"update {len(wanted.ads) - plan.new_ads:,}{pausing}."
     )
-    present = dict(plan.present or asdict(PlacementSettings()))
-    settings = {name: _in_words(value) for name, value in wanted.settings.items()}
-    changes = [f"{name} {new}" for name, new in settings.items() if _in_words(present[name]) != new]
-    if changes:
+    if wanted.settings and (changes := _changed_settings(plan)):
         yield f"  Set {'; '.join(changes)}."
     yield from _describe_campaigns(plan, in_full)
     ads = sorted(wanted.ads, key=lambda ad: ad["id"] in known)
@@ -36,6 +32,15 @@ def describe(plan: Plan, row_counts: dict[str, int], in_full: bool) -> Iterator[
         clicks, impressions = map(sum, zip(*map(_history, ads), strict=True))
         if impressions:
             yield f"  In all, {_of(clicks, impressions)}"
+
+
+def _changed_settings(plan: Plan) -> list[str]:
+    # Slow to load, and most reports change no setting.
+    from adpick.definitions import PlacementSettings
+
+    present = dict(plan.present or asdict(PlacementSettings()))
+    settings = {name: _in_words(value) for name, value in plan.wanted.settings.items()}
+    return [f"{name} {new}" for name, new in settings.items() if _in_words(present[name]) != new]
 
 
 def _describe_campaigns(plan: Plan, in_full: bool) -> Iterator[str]:
@@ -68,7 +73,7 @@ def _in_words(setting: object) -> str:
 def _describe_ad(ad: Ad) -> str:
     history = f": {_of(*_history(ad))}" if "prior" in ad else ""
     bid = f", bid {ad['bid']:g}" if ad.get("bid") else ""
-    labels = {CAMPAIGN: ad.get("campaign"), **(ad.get("labels") or {})}
+    labels = {"campaign": ad.get("campaign"), **(ad.get("labels") or {})}
     labelled = "".join(f", {key} {value}" for key, value in labels.items() if value)
     return escaped(f"{ad['id']}{history}{bid}{labelled}")
 

@@ -14,9 +14,7 @@ import urllib3
 
 from adpick.serving import CannotServe
 from adpick.serving.address import url_of
-from adpick.serving.child_redis import find_redis_server, forgetful_redis
 from adpick.serving.process import exit_cleanly_on_signals, log_to_stderr, stop_after, wait_or_kill
-from adpick.serving.workers import run_one_worker
 from adpick.settings import Settings
 
 _START_SECONDS = 120
@@ -81,6 +79,10 @@ def _stop(service: subprocess.Popen[bytes]) -> None:
 
 
 def _serve(listener_fd: int, seed: int | None = None) -> None:
+    # Slow to load, and the caller's process does not need them.
+    from adpick.serving.child_redis import find_redis_server, forgetful_redis
+    from adpick.serving.workers import run_one_worker
+
     exit_cleanly_on_signals()
     log_to_stderr(logging.WARNING)
     stop_after(lambda: os.read(sys.stdin.fileno(), 1))

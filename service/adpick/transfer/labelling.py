@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adpick import limits
-from adpick.definitions import CAMPAIGN
 from adpick.transfer.naming import is_nameless
 from adpick_client.messages import Ad
 from adpick_tables.names import as_name, check_spellings, fitted
@@ -24,7 +23,7 @@ def label_headings(header: Row, options: Sequence[str]) -> dict[str, str]:
         key, heading = option.split("=", 1) if has_key else (as_name(option), option)
         if not re.fullmatch(limits.PLACEMENT_NAME, key):
             problem = "a key is up to 64 ASCII letters, digits, '_', '.' and '-'"
-        elif key == CAMPAIGN:
+        elif key == "campaign":
             problem = "the key campaign is kept for adpick's own campaigns"
         elif key in headings:
             problem = f"the key {key!r} is taken"
