@@ -4,6 +4,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Never
 
@@ -73,28 +74,24 @@ def log(placement: str, out: Path, follow: bool, suffix: str, every: float, url:
         )
 
 
+@dataclass
 class Copier:
-    def __init__(
-        self,
-        client: Client,
-        placement: str,
-        folder: LogFolder,
-        every: float,
-        progress: "tqdm[Never]",
-    ) -> None:
-        self.events = 0
-        self._client, self._placement, self._folder = client, placement, folder
-        self._every, self._progress = every, progress
-        self._trouble = ""
+    client: Client
+    placement: str
+    folder: LogFolder
+    every: float
+    progress: "tqdm[Never]"
+    events: int = 0
+    _trouble: str = ""
 
     def catch_up(self) -> None:
         """Copies what the log holds now."""
-        for page in self._client.iter_log(self._placement, after=self._folder.cursor):
-            self._folder.add(page)
-            self._folder.save_if_older(self._every)
+        for page in self.client.iter_log(self.placement, after=self.folder.cursor):
+            self.folder.add(page)
+            self.folder.save_if_older(self.every)
             self.events += len(page["events"])
-            self._progress.total = self.events + page["remaining"]
-            self._progress.update(len(page["events"]))
+            self.progress.total = self.events + page["remaining"]
+            self.progress.update(len(page["events"]))
             if page["missed"]:
                 self._tell(f"Missed {page['missed']:,} events")
             self._tell("" if page["enabled"] else "The log is off; set log_megabytes to turn it on")
@@ -105,16 +102,15 @@ class Copier:
                 self.catch_up()
             except AdpickError as error:
                 # A placement that has been read before may be about to be made anew.
-                if not (
-                    isinstance(error, Unavailable) or (error.status == 404 and self._folder.cursor)
-                ):
+                may_return = error.status == 404 and self.folder.cursor
+                if not (isinstance(error, Unavailable) or may_return):
                     raise
                 self._tell(f"Trying again: {error}")
-                self._folder.save()
+                self.folder.save()
             time.sleep(PAUSE_SECONDS)
 
     def _tell(self, trouble: str) -> None:
         """Once, for as long as it lasts."""
         if trouble and trouble != self._trouble:
-            self._progress.write(trouble, sys.stderr)
+            self.progress.write(trouble, sys.stderr)
         self._trouble = trouble

@@ -57,4 +57,4 @@ class Parquet:
 
 
 Format = JsonLines | Parquet
-FORMATS: dict[str, type[Format]] = {"jsonl": JsonLines, "parquet": Parquet}
+FORMATS: dict[str, type[Format]] = {kind.suffix: kind for kind in (JsonLines, Parquet)}
