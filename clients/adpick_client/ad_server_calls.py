@@ -104,13 +104,16 @@ class AdServerCalls(Caller):
         return statuses
 
     async def _send(self, reward: Reward, timeout: float | None) -> RewardStatus:
-        call, retry = self._call(timeout), _counts_once(reward)
-        answer = await call.json("POST", "/reward", reward, retry=retry, expect="status")
+        call = self._call(timeout)
+        answer = await call.json(
+            "POST", "/reward", reward, retry=_counts_once(reward), expect="status"
+        )
         return cast(RewardStatus, answer["status"])
 
 
 async def _send_batch(call: Call, batch: list[Reward]) -> list[BatchStatus]:
-    body, retry = {"rewards": batch}, all(map(_counts_once, batch))
+    body = {"rewards": batch}
+    retry = all(map(_counts_once, batch))
     answer = await call.json("POST", "/reward/batch", body, retry=retry, expect="results")
     return [result["status"] for result in answer["results"]]
 

@@ -22,7 +22,8 @@ class Caller:
     """What the clients' methods share."""
 
     def __init__(self, sender: Sender, timeout: float) -> None:
-        self._sender, self._timeout = sender, _checked(timeout)
+        self._sender = sender
+        self._timeout = _checked(timeout)
 
     def _call(self, timeout: float | None) -> "Call":
         return Call(self._sender, self._timeout if timeout is None else _checked(timeout))
@@ -32,8 +33,10 @@ class Call:
     """Its `seconds` start now, and cover every attempt and the pauses between them."""
 
     def __init__(self, sender: Sender, seconds: float) -> None:
-        self._sender, self._url = sender, sender.endpoint.url
-        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+        self._sender = sender
+        self._url = sender.endpoint.url
+        self._seconds = seconds
+        self._deadline = time.monotonic() + seconds
         self._backoff = _FIRST_BACKOFF_SECONDS
 
     async def json(

@@ -89,7 +89,8 @@ def _check_even(
     )
     if min(overall, 2 * counts.size * tails.min()) >= _SIGNIFICANCE:
         return
-    group, worst = int(np.flatnonzero(kept)[tails.argmin()]), counts[tails.argmin()]
+    group = int(np.flatnonzero(kept)[tails.argmin()])
+    worst = counts[tails.argmin()]
     most, least = int(worst.argmax()), int(worst.argmin())
     raise FileError(
         f"{fault}: {describe(group)}, {log.ads[most]!r} has {worst[most]:,} rows and "

@@ -73,7 +73,8 @@ class Names:
 
     def ids(self, kept: NDArray[np.bool], notes: list[str]) -> tuple[Column, NDArray[np.intp]]:
         """The ids that the kept rows' names give, and for each such row the index of its id."""
-        ids, texts = Column(self.column.index, self.column.name), list(self.column.distinct())
+        ids = Column(self.column.index, self.column.name)
+        texts = list(self.column.distinct())
         codes, places = np.unique(self.column.codes[kept], return_inverse=True)
         named: dict[str, tuple[str, int]] = {}
         for text, line in (texts[code] for code in codes):

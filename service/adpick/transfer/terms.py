@@ -13,7 +13,8 @@ _SHARE_TERMS = ("min_share", "status", "starts_at", "ends_at", "campaign")
 
 def check_terms(plan: Plan) -> None:
     """Raises Invalid as the service would."""
-    wanted, its_fields = plan.wanted, definitions.public_fields(definitions.Campaign)
+    wanted = plan.wanted
+    its_fields = definitions.public_fields(definitions.Campaign)
     campaigns = _merged(wanted.campaigns, plan.booked, "goal")
     changes = {name: pick(campaign, its_fields) for name, campaign in campaigns.items()}
     timezone = wanted.settings.get("timezone", plan.present["timezone"] if plan.present else "UTC")
