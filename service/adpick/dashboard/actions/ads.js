@@ -1,11 +1,11 @@
 // What an operator can do to ads.
 
-import { counted, inSentence, typedNumber } from "../text/format.js";
+import { counted, inSentence, joined, typedNumber } from "../text/format.js";
 import { Mistake } from "../text/typed.js";
 import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
 import { adsField, deleteAd, plan, withAds } from "./bulk.js";
-import { DELETE, SAVE } from "./changes.js";
+import { DELETE } from "./changes.js";
 import {
   campaignField,
   countField,
@@ -41,7 +41,7 @@ export function adActions({ name, send, change, changeOne, toggle }) {
       undoing.added && `Added ${counted(undoing.added.length, "ad")}.`,
       before.length && `Changed ${counted(before.length, "ad")}.`,
     ];
-    return change({ ads: after }, { ads: before }, done.filter(Boolean).join(" "), undoing);
+    return change({ ads: after }, { ads: before }, joined(" ", done), undoing);
   }
 
   function askToDelete({ id }) {
@@ -65,10 +65,10 @@ export function adActions({ name, send, change, changeOne, toggle }) {
           verb: "Add",
           doing: "Adding…",
           fields: [
-            { ...adsField(known), hint: PASTING, isNeeded: true },
+            { ...adsField(known, PASTING), isNeeded: true },
             ...(campaigns.length ? [campaignField(campaigns, null, "–")] : []),
-            { ...priceField("bid", "Bid", null), hint: "The price of a click." },
-            labelsField({}, "One a line. Ads that share a label can learn from each other."),
+            priceField("bid", "Bid", "The price of a click."),
+            labelsField("One a line. Ads that share a label can learn from each other."),
           ],
           act: (changes) => add(known, changes),
         }),
@@ -78,10 +78,10 @@ export function adActions({ name, send, change, changeOne, toggle }) {
 
     askForBid(ad, placement) {
       ask({
-        ...SAVE,
         title: `Bid for ${ad.id}`,
         text: explainBid(ad, placement),
-        fields: [priceField("bid", "Bid", ad.bid)],
+        values: ad,
+        fields: [priceField("bid", "Bid")],
         act({ bid }) {
           const now = bid === null ? "has no bid" : `bids ${typedNumber(bid)}`;
           return changeOne("ads", ad, { bid }, `${inSentence(ad.id)} now ${now}.`);
@@ -91,17 +91,17 @@ export function adActions({ name, send, change, changeOne, toggle }) {
 
     askForTerms(ad, { timezone, campaigns }) {
       ask({
-        ...SAVE,
         title: `Terms for ${ad.id}`,
         text: `An empty field sets no limit. Dates are in ${timezone}, and the last day is included. A time needs an offset, as in 2027-03-01T09:00:00+01:00.`,
+        values: ad,
         fields: [
-          timeField("starts_at", "Starts", ad.starts_at),
-          timeField("ends_at", "Ends", ad.ends_at),
-          countField("max_selections", "Most selections", ad.max_selections),
-          countField("max_daily_selections", "Most selections a day", ad.max_daily_selections),
-          percentField("min_share", "Minimum share (%)", ad.min_share, 100),
+          timeField("starts_at", "Starts"),
+          timeField("ends_at", "Ends"),
+          countField("max_selections", "Most selections"),
+          countField("max_daily_selections", "Most selections a day"),
+          percentField("min_share", "Minimum share (%)", 100),
           campaignField(campaigns, ad.campaign, "None"),
-          labelsField(ad.labels, "One a line."),
+          labelsField("One a line."),
         ],
         instead: { verb: "Delete…", ask: () => askToDelete(ad) },
         act: (terms) => changeOne("ads", ad, terms, `Saved the terms of ${inSentence(ad.id)}.`),

@@ -1,7 +1,7 @@
 // Changes to many ads at once, and how to take them back.
 
 import { call, placementPath } from "../data/api.js";
-import { count, counted, inSentence } from "../text/format.js";
+import { count, counted, inSentence, joined } from "../text/format.js";
 import { pastedAds } from "../text/pasted.js";
 import { announce } from "../widgets/announcement.js";
 import { pick } from "./changes.js";
@@ -35,20 +35,19 @@ function describePasted(ads, known) {
   const keys = new Set(
     ads.flatMap(({ id, labels, ...rest }) => Object.keys({ ...rest, ...labels })),
   );
-  return [
+  return joined(" · ", [
     added.length && `${counted(added.length, "new ad")}: ${named.join(", ")}${more}`,
     ads.length > added.length && `${count(ads.length - added.length)} here already`,
     paused && `${count(paused)} of them paused`,
     keys.size && `with ${[...keys].join(", ")}`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
+  ]);
 }
 
-export const adsField = (known, ids = []) => ({
+export const adsField = (known, hint) => ({
   name: "ads",
   label: "Ads, one a line",
-  text: ids.join("\n"),
+  hint,
+  write: (ids) => ids.join("\n"),
   rows: 6,
   ifEmpty: [],
   parse: (text) => pastedAds(text, known),

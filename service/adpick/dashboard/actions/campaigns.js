@@ -2,12 +2,12 @@
 
 import { call, placementPath } from "../data/api.js";
 import { counted } from "../text/format.js";
-import { amount, Mistake } from "../text/typed.js";
+import { Mistake } from "../text/typed.js";
 import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
 import { adsField, plan, withAds } from "./bulk.js";
-import { DELETE, pick, SAVE } from "./changes.js";
-import { countField, nameField, priceField, timeField } from "./fields.js";
+import { DELETE, pick } from "./changes.js";
+import { amountField, countField, nameField, priceField, timeField } from "./fields.js";
 
 // Without its campaign an ad would serve with no price and no end.
 const retired = (id) => ({ id, campaign: null, status: "paused" });
@@ -18,19 +18,18 @@ const aboutDates = (timezone) => `Dates are in ${timezone}, and the last day is 
 function termFields(campaign) {
   // A date picker cannot hold a time.
   const date = (name, label) => ({
-    ...timeField(name, label, campaign[name]),
+    ...timeField(name, label),
     type: campaign[name]?.includes(":") ? "text" : "date",
   });
-  const budget = (name, label) => ({ ...priceField(name, label, campaign[name]), parse: amount });
-  const goal = countField("goal", "Goal", campaign.goal);
+  const goal = countField("goal", "Goal", "Selections to deliver evenly by the end, and no more.");
   return [
     date("starts_at", "Starts"),
     date("ends_at", "Ends"),
-    { ...goal, wide: true, hint: "Selections to deliver evenly by the end, and no more." },
-    { ...priceField("cpm", "CPM", campaign.cpm), hint: "The price of 1,000 selections." },
-    { ...priceField("cpc", "CPC", campaign.cpc), hint: "Or the price of a click." },
-    budget("budget", "Budget"),
-    budget("daily_budget", "Daily budget"),
+    { ...goal, wide: true },
+    priceField("cpm", "CPM", "The price of 1,000 selections."),
+    priceField("cpc", "CPC", "Or the price of a click."),
+    amountField("budget", "Budget"),
+    amountField("daily_budget", "Daily budget"),
   ];
 }
 
@@ -39,11 +38,8 @@ export function campaignActions({ name, send, sendChecked, change, toggle }) {
   function planAds(id, ads, known) {
     const kept = new Set(ads.map((ad) => ad.id));
     const leaving = adsOf(id, known).filter((ad) => !kept.has(ad));
-    return plan(
-      name,
-      [...ads.map((ad) => ({ ...ad, campaign: id })), ...leaving.map(retired)],
-      known,
-    );
+    const joining = ads.map((ad) => ({ ...ad, campaign: id }));
+    return plan(name, [...joining, ...leaving.map(retired)], known);
   }
 
   function askToDelete({ id }, known) {
@@ -54,7 +50,7 @@ export function campaignActions({ name, send, sendChecked, change, toggle }) {
       title: `Delete ${id}?`,
       text: `This erases its terms and its running totals, and cannot be undone. Its reports stay.${fate}`,
       async act() {
-        const { after, before } = plan(name, ads.map(retired), known);
+        const { after, before } = planAds(id, [], known);
         if (after.length) await sendChecked({ ads: after }, { ads: before });
         await send(call("DELETE", `${placementPath(name)}/campaigns?id=${id}`));
         announce(`Deleted ${id}.`);
@@ -86,17 +82,14 @@ export function campaignActions({ name, send, sendChecked, change, toggle }) {
     askForTerms: (campaign, { timezone }) =>
       withAds(name, (known) => {
         const { id } = campaign;
-        const hint = "An ad that you take out is paused.";
         ask({
-          ...SAVE,
           title: `Campaign ${id}`,
           text: `An empty field sets no limit. ${aboutDates(timezone)}`,
-          fields: [...termFields(campaign), { ...adsField(known, adsOf(id, known)), hint }],
+          values: { ...campaign, ads: adsOf(id, known) },
+          fields: [...termFields(campaign), adsField(known, "An ad that you take out is paused.")],
           instead: { verb: "Delete…", ask: () => askToDelete(campaign, known) },
           act({ ads, ...terms }) {
-            const { after, before, undoing } = ads
-              ? planAds(id, ads, known)
-              : plan(name, [], known);
+            const { after = [], before = [], undoing } = ads ? planAds(id, ads, known) : {};
             return change(
               { campaigns: [{ id, ...terms }], ads: after },
               { campaigns: [pick(campaign, ["id", ...Object.keys(terms)])], ads: before },

@@ -5,7 +5,6 @@ import { announce } from "../widgets/announcement.js";
 import { describeFailure } from "../widgets/dialog.js";
 import { find } from "../widgets/dom.js";
 
-export const SAVE = { verb: "Save", doing: "Saving…" };
 export const DELETE = { verb: "Delete", doing: "Deleting…", style: "danger" };
 
 export const pick = (source, names) =>

@@ -6,7 +6,7 @@ import { typedPercent } from "../text/format.js";
 import { Mistake } from "../text/typed.js";
 import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
-import { DELETE, pick, SAVE } from "./changes.js";
+import { DELETE, pick } from "./changes.js";
 import { nameField, namesField, percentField, priceField, timeZoneField } from "./fields.js";
 
 const SUGGESTED_HOLDOUT = "5";
@@ -22,46 +22,23 @@ const OBJECTIVES = [
   ["value", "Conversions' value"],
 ];
 
-function settingFields(placement) {
-  const list = (name, label, hint) => namesField(name, label, placement[name], hint);
-  const menu = (name, label, choices, hint) => ({
-    name,
-    label,
-    text: placement[name],
-    choices,
-    hint,
-  });
-  return [
-    list("zones", "Zones", "The spots that requests may name, such as: home, article, footer."),
-    list(
-      "context",
-      "Audience attributes",
-      "What requests tell of the visitor, such as: device, country.",
-    ),
-    list(
-      "separate_by",
-      "Labels to keep apart",
-      "No page gets two ads that share one, such as: industry, campaign.",
-    ),
-    menu(
-      "objective",
-      "Objective",
-      OBJECTIVES,
-      "What to get the most of. Only under the first do prices rank ads.",
-    ),
-    menu(
-      "policy",
-      "Policy",
-      POLICIES,
-      "Leaving adaptive discards what it has learnt of zones and audiences.",
-    ),
-    {
-      ...priceField("default_bid", "Default bid", placement.default_bid),
-      hint: "Without one, ads with no price only fill what is left.",
-    },
-    timeZoneField(placement.timezone),
-  ];
-}
+const HINTS = {
+  zones: "The spots that requests may name, such as: home, article, footer.",
+  context: "What requests tell of the visitor, such as: device, country.",
+  separate_by: "No page gets two ads that share one, such as: industry, campaign.",
+  objective: "What to get the most of. Only under the first do prices rank ads.",
+  policy: "Leaving adaptive discards what it has learnt of zones and audiences.",
+  default_bid: "Without one, ads with no price only fill what is left.",
+};
+
+const SETTINGS = [
+  namesField("zones", "Zones"),
+  namesField("context", "Audience attributes"),
+  namesField("separate_by", "Labels to keep apart"),
+  { name: "objective", label: "Objective", choices: OBJECTIVES },
+  { name: "policy", label: "Policy", choices: POLICIES },
+  priceField("default_bid", "Default bid"),
+].map((field) => ({ ...field, hint: HINTS[field.name] }));
 
 export function askToCreate() {
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
@@ -70,9 +47,10 @@ export function askToCreate() {
     text: "A placement is a site, a shop or a newsletter, with its own ads and campaigns.",
     verb: "Create",
     doing: "Creating…",
+    values: { timezone: "UTC" },
     fields: [
-      { ...nameField("name", "my-site"), hint: "Your ad server sends this with each request." },
-      { ...timeZoneField("UTC", timeZone), hint: "For dates, daily budgets and reports." },
+      nameField("name", "my-site", "Your ad server sends this with each request."),
+      timeZoneField(timeZone, "For dates, daily budgets and reports."),
     ],
     async act({ name, ...settings }) {
       const orMissing = (refusal) => refusal.status !== 404 && Promise.reject(refusal);
@@ -93,7 +71,7 @@ export function placementActions({ name, send, change }) {
       ...DELETE,
       title: `Delete ${name}?`,
       text: "This erases its ads, campaigns, counts and reports, and cannot be undone.",
-      fields: [{ name: "name", label: "Its name, to confirm", text: "", parse, isNeeded: true }],
+      fields: [{ name: "name", label: "Its name, to confirm", parse, isNeeded: true }],
       async act() {
         await call("DELETE", placementPath(name));
         location.assign("./");
@@ -104,10 +82,10 @@ export function placementActions({ name, send, change }) {
   return {
     askForSettings(placement) {
       ask({
-        ...SAVE,
         title: `Settings of ${name}`,
         text: "Zones, audiences and conversions are learnt by the adaptive policy, so using any turns that on.",
-        fields: settingFields(placement),
+        values: placement,
+        fields: [...SETTINGS, timeZoneField(placement.timezone)],
         instead: { verb: "Delete…", ask: askToDelete },
         act(edited) {
           // The service would switch by itself, but Undo must know to switch back.
@@ -124,11 +102,11 @@ export function placementActions({ name, send, change }) {
     },
 
     askForHoldout({ holdout: before }) {
-      const field = { ...percentField("holdout", "Holdout (%)", before, 50), ifEmpty: 0 };
+      const field = { ...percentField("holdout", "Holdout (%)", 50), ifEmpty: 0 };
       ask({
-        ...SAVE,
         title: "Holdout",
         text: "This share of requests is served by even rotation, and the rest are compared with it. It earns only what rotation earns, but a larger one gives an answer sooner. 0 turns it off.",
+        values: { holdout: before },
         fields: [before ? field : { ...field, suggested: SUGGESTED_HOLDOUT }],
         act({ holdout }) {
           const done = `The holdout is ${holdout ? `${typedPercent(holdout)}%` : "off"}.`;

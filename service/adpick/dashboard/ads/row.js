@@ -1,7 +1,7 @@
 // One ad's row: its figures, its terms and its buttons.
 
-import { chance, count, money, NONE, observedRate, typedNumber } from "../text/format.js";
-import { element, rowHeader, setEnabled, setText, showRows, span } from "../widgets/dom.js";
+import { chance, count, joined, money, NONE, observedRate, typedNumber } from "../text/format.js";
+import { element, rowHeader, setButton, setText, showRows, span } from "../widgets/dom.js";
 import { pauseButton } from "../widgets/pause-button.js";
 import { minimumShareWatch } from "./minimum-share.js";
 
@@ -76,18 +76,6 @@ export function adRow(id, actions) {
     element("td", { className: "buttons editing" }, edit, toggle),
   );
 
-  function showButtons() {
-    toggle.show(ad);
-    for (const [shown, text, label] of [
-      [bid, typedNumber(ad.bid) || "Set", `Set the bid of ${id}, now ${ad.bid ?? "none"}`],
-      [edit, "Terms", `Terms of ${id}`],
-    ]) {
-      setText(shown, text);
-      shown.setAttribute("aria-label", label);
-      setEnabled(shown, ad.state !== "deleted");
-    }
-  }
-
   function update(newAd, newPlacement, looks) {
     [ad, placement] = [newAd, newPlacement];
     const titles = columnTitles(placement);
@@ -99,17 +87,18 @@ export function adRow(id, actions) {
     row.dataset.state = ad.state;
     swatch.style.background = looks.has(id) ? looks.of(id).background : "";
     setText(state, ad.state);
-    const notes = [...describeTerms(ad), describeMinimumShare(ad, placement)];
-    setText(terms, notes.filter(Boolean).join(" · "));
+    setText(terms, joined(" · ", [...describeTerms(ad), describeMinimumShare(ad, placement)]));
     const labels = Object.entries({ ...(ad.campaign && { campaign: ad.campaign }), ...ad.labels });
     showRows(tags, labels, {
       key: String,
       create: ([key, value]) =>
         span(key === "campaign" ? "tag campaign" : "tag", span("muted", `${key} `), value),
-      update() {},
     });
     setText(plainBid, typedNumber(ad.bid) || NONE);
-    showButtons();
+    const aboutBid = `Set the bid of ${id}, now ${ad.bid ?? "none"}`;
+    setButton(bid, typedNumber(ad.bid) || "Set", aboutBid, ad.state !== "deleted");
+    setButton(edit, "Terms", `Terms of ${id}`, ad.state !== "deleted");
+    toggle.show(ad);
   }
 
   return Object.assign(row, { update });

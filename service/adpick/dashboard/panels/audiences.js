@@ -1,7 +1,7 @@
 // Which attributes of the context matter, and which ad leads for each of their values.
 
-import { count, NONE, share } from "../text/format.js";
-import { element, find, setCells, setText, showRows, span } from "../widgets/dom.js";
+import { count, joined, NONE, share } from "../text/format.js";
+import { element, find, header, setCells, setText, showRows, span } from "../widgets/dom.js";
 
 const VALUES_AT_FIRST = 5;
 const NEARLY_ALL = 0.995;
@@ -24,12 +24,10 @@ function describeImportance({ importance, rough, values }) {
 
 function describeScope({ values, sent, distinct }) {
   const listed = values.filter(({ value }) => value !== null).length;
-  return [
+  return joined(" ", [
     listed && sent < NEARLY_ALL && `Sent with ${share(sent)} of the traffic.`,
     listed < distinct && `Only the commonest ${listed} of ${count(distinct)} values are listed.`,
-  ]
-    .filter(Boolean)
-    .join(" ");
+  ]);
 }
 
 function createAttribute({ name }) {
@@ -44,8 +42,7 @@ function createAttribute({ name }) {
 }
 
 function createValue({ value }) {
-  const name = element("th", { scope: "row", className: value === null ? "muted" : "id" });
-  name.append(value ?? "Rarer values");
+  const name = header("row", value === null ? "muted" : "id", value ?? "Rarer values");
   const leader = element("td", { className: "text" }, span("name", span("swatch"), span("id")));
   return element("tr", {}, name, element("td"), leader);
 }

@@ -2,7 +2,7 @@
 
 import { historyCharts } from "../charts/history.js";
 import { count, counted, inSentence, moment, NONE, share } from "../text/format.js";
-import { element, find, rowHeader, setCells, setText, showRows } from "../widgets/dom.js";
+import { element, find, header, rowHeader, setCells, setText, showRows } from "../widgets/dom.js";
 
 const ADS_IN_READOUT = 3;
 
@@ -24,9 +24,7 @@ function describe(period, { ads, resolution }, model, looks) {
 
 function showTable({ ads, periods, resolution }, model) {
   const titles = ["Period from", "Selections", model.rewardName, model.rateName, ...ads];
-  find("#periods thead tr").replaceChildren(
-    ...titles.map((title) => element("th", { scope: "col", className: "id" }, title)),
-  );
+  find("#periods thead tr").replaceChildren(...titles.map((title) => header("col", "id", title)));
   showRows(find("#periods tbody"), periods.toReversed(), {
     key: ({ start }) => `${start} ${resolution} ${ads.length}`,
     create: ({ start }) => element("tr", {}, rowHeader(moment(start, resolution))),

@@ -1,7 +1,7 @@
 // A page of the report's rows, under the totals of all its pages.
 
 import { count, money, NONE } from "../text/format.js";
-import { element, find, rowHeader, setCells } from "../widgets/dom.js";
+import { element, find, header, rowHeader } from "../widgets/dom.js";
 import { sumOf } from "./money.js";
 
 const SPLITS = { date: "Date", ad: "Ad", zone: "Zone", campaign: "Campaign" };
@@ -26,27 +26,15 @@ function columns(totals, { model, unanswered }) {
 export function showReportRows(rows, by, byDate, placement) {
   const totals = Object.fromEntries(MEASURES.map((name) => [name, sumOf(byDate, name)]));
   const shown = columns(totals, placement);
-  function line(names, sums) {
-    const row = element("tr", {}, ...names);
-    setCells(
-      row,
-      names.length,
-      shown.map(([, write]) => write(sums)),
-    );
-    return row;
-  }
-  const heading = (className, title) => element("th", { scope: "col", className }, title);
+  const figures = (sums) => shown.map(([, write]) => element("td", {}, write(sums)));
+  const line = (names, sums) => element("tr", {}, ...names, ...figures(sums));
   const nameCell = (row) => (split) =>
-    element(
-      "th",
-      { scope: "row", className: `text ${split === "date" ? "" : "id"}` },
-      row[split] ?? NONE,
-    );
+    header("row", split === "date" ? "text" : "text id", row[split] ?? NONE);
   const titles = element(
     "tr",
     {},
-    ...by.map((split) => heading("text", SPLITS[split])),
-    ...shown.map(([title]) => heading("", title)),
+    ...by.map((split) => header("col", "text", SPLITS[split])),
+    ...shown.map(([title]) => header("col", "", title)),
   );
   const total = line([Object.assign(rowHeader("Total"), { colSpan: by.length })], totals);
   total.className = "total";

@@ -7,7 +7,7 @@ function offerZones({ zones, policy }) {
   const menu = find("#zone");
   const [chosen, offered] = [menu.value, policy === "adaptive" ? zones : []];
   menu.hidden = !offered.length;
-  showRows(menu, offered, { key: String, create: (zone) => new Option(zone), update() {} });
+  showRows(menu, offered, { key: String, create: (zone) => new Option(zone) });
   if (offered.includes(chosen)) menu.value = chosen;
   return menu.value !== chosen;
 }

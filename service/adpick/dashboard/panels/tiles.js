@@ -1,6 +1,6 @@
 // The headline figures that come with the overview.
 
-import { chance, count, counted, inSentence, moment, NONE } from "../text/format.js";
+import { chance, count, counted, inSentence, joined, moment, NONE } from "../text/format.js";
 import { find, setText } from "../widgets/dom.js";
 
 const LONGEST_HEADLINE = 24;
@@ -19,13 +19,13 @@ function describeLeader({ favourite, leaders, totals, hasEstimates, context, ran
     const evidence = counted(best.selections, "selection");
     return ["Too early", `${inSentence(best.id)} has ${odds} after ${evidence}`];
   }
-  const scope = [
+  const scope = joined("", [
     context.length && " over all audiences",
     favourite.untried && `, leaving out ${counted(favourite.untried, "hardly tried ad")}`,
     favourite.chance < 0.5 && ": no clear winner",
-  ].filter(Boolean);
+  ]);
   const bids = ranks_by_bid ? "Bids in requests are not counted." : "Bids are not counted.";
-  return [favourite.id, `${chance(favourite.chance)} chance${scope.join("")}. ${bids}`];
+  return [favourite.id, `${chance(favourite.chance)} chance${scope}. ${bids}`];
 }
 
 export function showTiles(placement) {

@@ -19,10 +19,13 @@ export const count = formatter({ maximumFractionDigits: 0, signDisplay: "negativ
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const signedPercent = formatter({ style: "percent", signDisplay: "always" });
 
+// Leaves out the parts that do not apply.
+export const joined = (separator, parts) => parts.filter(Boolean).join(separator);
+
 // For a field, and for what an operator has set: every digit, and no separators.
 const inFull = formatter({ maximumSignificantDigits: 15, useGrouping: false });
 export const typedNumber = (number) => (number == null ? "" : inFull(number));
-export const typedPercent = (fraction) => (fraction === null ? "" : inFull(100 * fraction));
+export const typedPercent = (fraction) => inFull(100 * fraction);
 
 export const unitPrice = formatter({ minimumFractionDigits: 2, maximumFractionDigits: 8 });
 

@@ -20,12 +20,12 @@ import { readRecentDays, showMoney } from "../panels/money.js";
 import { reportPanel } from "../panels/report.js";
 import { showSlots } from "../panels/slots.js";
 import { showTiles } from "../panels/tiles.js";
-import { counted, dateIn, MODELS, OBJECTIVES } from "../text/format.js";
+import { counted, dateIn, joined, MODELS, OBJECTIVES } from "../text/format.js";
 import { find, keepingStill, setText } from "../widgets/dom.js";
 
 function describeSettings(placement) {
   const { zones, separate_by, reward_model, unanswered, default_bid } = placement;
-  return [
+  return joined(" · ", [
     counted(placement.total, "ad"),
     zones.length && counted(zones.length, "zone"),
     `${placement.policy} policy`,
@@ -35,9 +35,7 @@ function describeSettings(placement) {
     separate_by.length && `one ad of each ${separate_by.join(" and ")} a page`,
     default_bid && `default bid ${default_bid}`,
     placement.timezone,
-  ]
-    .filter(Boolean)
-    .join(" · ");
+  ]);
 }
 
 // The overview, and what several panels conclude from it.

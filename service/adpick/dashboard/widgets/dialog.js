@@ -91,9 +91,17 @@ function focusOn(field) {
   if (!field.rows && !field.choices) controlOf(field).select();
 }
 
-// A field is { name, label, text, parse }. `act` gets the edited ones, with `ifEmpty` or null for
-// an empty one. `instead` is { verb, ask }: a button that leads to another question.
-export function ask({ title, text, verb, doing, style = "primary", fields = [], instead, act }) {
+function withText(field, values) {
+  const { name, write = String } = field;
+  return { ...field, text: values[name] == null ? "" : write(values[name]) };
+}
+
+// A field is { name, label, write, parse }, and starts with its entry in `values`. `act` gets the
+// edited ones, with `ifEmpty` or null for an empty one. `instead` is { verb, ask }: a button that
+// leads to another question.
+export function ask({ title, text, values = {}, instead, act, ...question }) {
+  const { verb = "Save", doing = "Saving…", style = "primary" } = question;
+  const fields = (question.fields ?? []).map((field) => withText(field, values));
   setText("#dialog-title", title);
   setText("#dialog-text", text);
   setText(complaint, "");

@@ -11,6 +11,7 @@ export function element(tag, properties = {}, ...children) {
 }
 
 export const span = (className, ...children) => element("span", { className }, ...children);
+export const header = (scope, className, text) => element("th", { scope, className }, text);
 export const rowHeader = (...children) => element("th", { scope: "row" }, ...children);
 
 // `target` is an element or a selector. Unchanged text is left alone, so that highlighted text
@@ -28,7 +29,7 @@ export function showRows(parent, items, { key, create, update }) {
   const rows = items.map((item) => {
     const row = existing.get(key(item)) ?? create(item);
     rowKeys.set(row, key(item));
-    update(row, item);
+    update?.(row, item);
     return row;
   });
   if (rows.length === existing.size && rows.every((row, at) => row === parent.children[at])) return;
@@ -44,6 +45,12 @@ export function setCells(row, first, texts) {
 
 // Not `disabled`, which would drop the keyboard's focus.
 export const setEnabled = (button, enabled) => button.setAttribute("aria-disabled", !enabled);
+
+export function setButton(button, text, label, enabled) {
+  setText(button, text);
+  button.ariaLabel = label;
+  setEnabled(button, enabled);
+}
 
 function stopEvents(type, isUnwanted) {
   function listener(event) {

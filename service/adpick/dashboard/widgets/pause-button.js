@@ -1,6 +1,6 @@
 // Pause and Resume, for an ad or a campaign.
 
-import { element, setEnabled, setText } from "./dom.js";
+import { element, setButton } from "./dom.js";
 
 // It stays off for at least this long, so that a double click does not undo itself.
 const SHORTEST_PRESS_MS = 500;
@@ -14,9 +14,7 @@ export function pauseButton(called, toggle) {
   function show(latest) {
     subject = latest;
     const verb = doing ?? (subject.status === "active" ? "Pause" : "Resume");
-    setText(button, verb);
-    button.ariaLabel = `${verb} ${called}`;
-    setEnabled(button, !doing && subject.state !== "deleted");
+    setButton(button, verb, `${verb} ${called}`, !doing && subject.state !== "deleted");
   }
 
   button.onclick = async () => {
