@@ -14,7 +14,7 @@ import click
 import numpy as np
 from scipy.optimize import linprog
 
-from adpick.bandit.counts import Bools, Floats
+from adpick.bandit.counts import Bools, Floats, Ints
 from adpick.choice.decision import EMPTY
 from adpick.definitions import Policy
 from adpick.reporting.ratio import Amounts, NoEstimate, ratio
@@ -22,6 +22,7 @@ from adpick.simulation.built_in import BUDGETS, SOLD
 from adpick.simulation.sales.run import STEPS_A_DAY, SaleRun
 from adpick.simulation.sales.spec import AdSpec, CampaignSpec, Change, Sale
 from adpick.simulation.scenario import AttributeSpec
+from adpick.simulation.store import Events, Late
 from adpick.store.reports import Stratum
 
 # The method was tuned on the first 7 weeks, with seeds below 100.
@@ -68,6 +69,37 @@ VARIANTS: dict[str, Callable[[Sale], Sale]] = {
     "overbooked": lambda sale: _with(sale, *({"goal": n} for n in (196_000, 126_000, 28_000))),
     "ten-an-hour": _quiet,
     "beside-priced": _beside_priced,
+}
+
+
+class Pipe(Late):
+    """Sends clicks on `every` so many hours. On each third day it has an `outage` from noon.
+
+    The clicks of those hours are `resent` so many hours after it is mended.
+    """
+
+    def __init__(self, every: float = 0, outage: int = 0, resent: float = 0) -> None:
+        super().__init__()
+        self._every, self._outage, self._resent = (
+            hours * STEPS_A_DAY / 24 for hours in (every, outage, resent)
+        )
+
+    def add(self, events: Events, arrivals: Ints) -> None:
+        steps = np.ceil((arrivals + 1) / (self._every or 1)) * (self._every or 1) - 1
+        broken_for = (steps - 2.5 * STEPS_A_DAY) % (3 * STEPS_A_DAY)
+        steps += np.where(broken_for < self._outage, self._outage - broken_for + self._resent, 0)
+        super().add(events[steps < np.inf], steps[steps < np.inf].astype(np.intp))
+
+
+# How clicks come: their own mean delay in minutes, and the pipe that they then go through.
+CLICKS: dict[str, tuple[int, Callable[[], Late]]] = {
+    "prompt": (0, Late),
+    "hour-late": (60, Late),
+    "six-hourly": (0, partial(Pipe, every=6)),
+    "nightly": (0, partial(Pipe, every=24)),
+    "held-up": (60, partial(Pipe, outage=8)),
+    "resent": (60, partial(Pipe, outage=8, resent=6)),
+    "lost": (60, partial(Pipe, outage=8, resent=np.inf)),
 }
 
 
@@ -157,12 +189,15 @@ def play_goals(sale: Sale, policy: Policy, seed: int, run: int) -> Figures:
     )
 
 
-def play_budgets(sale: Sale, policy: Policy, seed: int, run: int) -> tuple[Floats, Floats]:
+def play_budgets(
+    sale: Sale, policy: Policy, seed: int, run: int, pipe: Callable[[], Late] = Late
+) -> tuple[Floats, Floats]:
     """By day and campaign: its spend over its budget, and how far it strayed from the traffic.
 
     That is the widest gap between the shares of the day's spend and of its requests so far.
     """
     game, count = SaleRun(sale, policy, seed, run), len(sale.campaigns)
+    game.clicks = pipe()
     # By step: each campaign's clicks, and then the requests.
     steps = np.zeros((sale.days * STEPS_A_DAY, count + 1))
     for batch in game.batches():
@@ -213,7 +248,7 @@ def finds_lift(policy: Policy, seed: int, run: int) -> bool:
 
 @click.command(help=__doc__)
 @click.argument("traffic", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.argument("names", nargs=-1, type=click.Choice([*VARIANTS, "budgets", "lift"]))
+@click.argument("names", nargs=-1, type=click.Choice([*VARIANTS, *CLICKS, "lift"]))
 @click.option("--policy", "policies", type=click.Choice(["adaptive", "thompson"]), multiple=True)
 @click.option("--runs", type=click.IntRange(min=1), default=5, show_default=True)
 @click.option("--lift-runs", type=click.IntRange(min=1), default=40, show_default=True)
@@ -227,16 +262,18 @@ def main(
     seed: int,
 ) -> None:
     for policy in policies or ("adaptive", "thompson"):
-        for name in names or (*VARIANTS, "budgets", "lift"):
+        for name in names or (*VARIANTS, *CLICKS, "lift"):
             if name == "lift":
                 found = sum(finds_lift(policy, seed, run) for run in range(lift_runs))
                 line = f"found in {found} of {lift_runs} runs"
-            elif name == "budgets":
-                sales = [weeks_of(traffic, BUDGETS, run) for run in range(runs)]
-                days = [play_budgets(sale, policy, seed, run) for run, sale in enumerate(sales)]
-                spent, strayed = np.concatenate(days, axis=1)
+            elif name in CLICKS:
+                delay, pipe = CLICKS[name]
+                late = BUDGETS.model_copy(update={"click_delay_minutes": delay})
+                sales = [weeks_of(traffic, late, run) for run in range(runs)]
+                days = [play_budgets(it, policy, seed, run, pipe) for run, it in enumerate(sales)]
+                spent, strayed = np.concatenate(days, axis=2)
                 line = (
-                    f"spent {spent.mean():.3f} ({spent.min():.3f} to {spent.max():.3f})  "
+                    f"spent on the first day {_spread(spent[0])}, later {_spread(spent[1:])}  "
                     f"off the traffic {strayed.mean():.1%} (at most {strayed.max():.1%})"
                 )
             else:
@@ -244,6 +281,10 @@ def main(
                 each = [play_goals(sale, policy, seed, run) for run, sale in enumerate(sales)]
                 line = _summary(*np.array(each).T)
             click.echo(f"{policy:10}{name:15}{line}")
+
+
+def _spread(shares: Floats) -> str:
+    return f"{shares.mean():.3f} ({shares.min():.3f} to {shares.max():.3f})"
 
 
 def _summary(*columns: Floats) -> str:

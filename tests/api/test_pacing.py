@@ -1,5 +1,6 @@
 """Campaigns on two replicas, through three days of a moved clock."""
 
+import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -101,6 +102,35 @@ def test_goals_and_budgets_are_met_evenly_and_a_goal_too_large_is_behind(at):
     lift = accepted(site.http.get(f"{site.path}/lift"))
     assert lift["revenue_lift"] is None and "paced" in lift["reasons"]["revenue_lift"]
     assert lift["lift"] is not None
+
+
+def test_a_daily_budget_holds_when_clicks_are_sent_nightly(at):
+    site = at(DAYS[0], 0)[0]
+    campaign = {"id": "c", "cpc": 1.0, "daily_budget": 60}
+    site.put(campaigns=[campaign], ads=[{"id": "a", "campaign": "c"}])
+    spent = []
+    for day in DAYS[:2]:
+        decisions = []
+        for hour in range(1, 24, 2):
+            answers = at(day, hour)[0].select_batch(*[{}] * 400)
+            decisions += [answer["decision_id"] for answer in answers if "ad" in answer]
+        site.batch([{"decision_id": each, "reward": 1} for each in decisions[::20]])
+        spent.append(site.campaigns()["c"]["spend_today"])
+    # The first day goes by a guess at the rate, and the second by the first's clicks.
+    assert 0 < spent[0] < 30 < spent[1] <= 60
+
+
+def test_an_account_without_unconfirmed_selections_opens(redis, at):
+    site, other = at(DAYS[0], 0)
+    site.put(campaigns=[{"id": "c", "cpc": 1.0, "budget": 9}], ads=[{"id": "a", "campaign": "c"}])
+    decision = site.decide("a")
+    with redis.client() as client:
+        account = json.loads(client.hget("adpick:{site}:accounts", "1"))
+        account[4].pop()
+        client.hset("adpick:{site}:accounts", "1", json.dumps(account))
+    assert other.campaigns()["c"]["delivered"] == 1
+    site.reward(decision, 1)
+    assert other.campaigns()["c"]["spend"] == 1
 
 
 def test_an_unpriced_goal_beside_paid_ads_withholds_the_lift_in_revenue(at):

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from adpick.cli import main
 from adpick.simulation.sales.run import SaleRun
 from adpick.simulation.sales.spec import Sale
-from benchmarks.pacing import best_allocation, play_budgets, play_goals, random_throttle
+from benchmarks.pacing import CLICKS, best_allocation, play_budgets, play_goals, random_throttle
 
 # A quiet night and a busy day, of 3,000 requests.
 TRAFFIC = {"traffic": (100, 200, 900, 800, 700, 300), "traffic_minutes": 240}
@@ -87,6 +87,28 @@ def test_a_daily_budget_allows_for_late_clicks_and_follows_the_traffic():
     spent, strayed = play_budgets(late, "thompson", seed=0, run=0)
     assert spent.max() <= 1.1 and 0.93 <= spent.mean() <= 1.03
     assert strayed[1:].mean() < 0.2
+
+
+@pytest.mark.parametrize(("clicks", "least"), [("nightly", 0.6), ("held-up", 0.8), ("lost", 0.8)])
+def test_a_daily_budget_holds_when_clicks_come_in_lumps_or_stop(clicks, least):
+    budget = {"cpc": 0.5, "daily_budget": 40, "rate": 0.08}
+    delay, pipe = CLICKS[clicks]
+    late = sale(budget, ads=[{"rate": 0.1, "bid": 0.05}], click_delay_minutes=delay)
+    spent, _ = play_budgets(late, "thompson", seed=0, run=0, pipe=pipe)
+    assert spent.max() <= 1.1 and spent[1:].mean() >= least
+
+
+def test_a_flights_budget_holds_when_clicks_come_nightly():
+    game = SaleRun(sale({"cpc": 0.5, "budget": 80, "rate": 0.08}), "thompson", seed=0, run=0)
+    game.clicks = CLICKS["nightly"][1]()
+    list(game.batches())
+    assert 0.8 <= game.accounts.spend[:, 0].sum() / 80 <= 1.1
+
+
+def test_a_low_click_rate_does_not_keep_a_new_campaign_from_its_budget():
+    budget = {"cpc": 0.5, "daily_budget": 20, "rate": 0.002}
+    rare = sale(budget, days=1, ads=[{"rate": 0.003}], traffic=(2_500,), traffic_minutes=60)
+    assert played(rare).accounts.spend[0, 0] == pytest.approx(20, rel=0.1)
 
 
 def test_the_yardsticks_on_a_case_that_can_be_checked_by_hand():

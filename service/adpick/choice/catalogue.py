@@ -165,8 +165,9 @@ class Catalogue:
 
     def progress(self, now_ms: int) -> Progress | None:
         """None where no campaign bears on the scores."""
-        campaigns = self.campaigns
-        return campaigns.pacer.progress(now_ms, self.day(now_ms)) if campaigns.are_scored else None
+        if not self.campaigns.are_scored:
+            return None
+        return self.campaigns.pacer.progress(now_ms, self.day(now_ms), self.evidence)
 
     def _own_state(self, row: int, now_ms: int) -> AdState:
         if self.ad(row).status == "paused":

@@ -16,7 +16,7 @@ def pacing_for(mirror: Mirror, requests: int, run: SelectionRun | None) -> Pacin
     if not run or run.mode not in ("ahead", "fresh"):
         return pacing
 
-    progress = pacer.progress(run.drawn_ms, run.day)
+    progress = pacer.progress(run.drawn_ms, run.day, catalogue.evidence)
     pacing.paces_revenue = catalogue.settings.holdout > 0 and progress.paces_revenue
     for number in run.campaigns:
         campaign = campaigns.by_number.get(number)

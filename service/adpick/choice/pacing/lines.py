@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from adpick.bandit.counts import Bools, Floats, Ints
+from adpick.bandit.evidence import Evidence
 from adpick.choice.pacing.late_clicks import DAY_MS, Recent
 from adpick.choice.pacing.traffic import Curve, calendar_time
 from adpick.definitions import Campaign, CampaignDelivery
@@ -29,10 +30,11 @@ _HOURS_OWED = 2
 _STEP, _STEP_OF_FLIGHT = 0.05, 0.001
 # The years 1971 to 9998, whose days every time zone can tell.
 _CALENDAR_MS = 365 * DAY_MS, 2_932_500 * DAY_MS
-# The lines of the table of accounts: selections, spend, the latest days and their spend, `Recent`,
-# and the amounts, ends and slopes of the lines that were stored.
-_DELIVERED, _SPEND, _DAYS_KEPT = 0, 1, 3
-_DAYS, _SPEND_ON_DAYS, _RECENT, _LINES = slice(2, 5), slice(5, 8), slice(8, 14), slice(14, 23)
+# The lines of the table of accounts: selections, spend, the latest days with their selections and
+# spend, `Recent`, and the amounts, ends and slopes of the lines that were stored.
+_DELIVERED, _SPEND, ACCOUNT_DAYS = 0, 1, 3
+_DAYS, _SELECTIONS_ON_DAYS, _SPEND_ON_DAYS = slice(2, 5), slice(5, 8), slice(8, 11)
+_RECENT, _LINES = slice(11, 18), slice(18, 27)
 
 
 @dataclass(eq=False)
@@ -117,15 +119,17 @@ class Lines:
     def delivered(self) -> Floats:
         return self._accounts[_DELIVERED, :]
 
-    def recent(self, now_ms: int) -> Recent:
-        return Recent(*self._accounts[_RECENT]).aged(now_ms)
+    def selections_since(self, day: float) -> Floats:
+        is_since = self._accounts[_DAYS] >= day
+        return np.asarray((self._accounts[_SELECTIONS_ON_DAYS] * is_since).sum(axis=0))
 
     def set_delivery(self, number: int, delivery: CampaignDelivery) -> None:
-        days = [*delivery.days, *[0] * (_DAYS_KEPT - len(delivery.days))]
-        figures = delivery.selections, delivery.spend, *days, *(delivery.on(day)[1] for day in days)
+        days = [*delivery.days, *[0] * (ACCOUNT_DAYS - len(delivery.days))]
+        selections, spend = zip(*map(delivery.on, days), strict=True)
+        figures = delivery.selections, delivery.spend, *days, *selections, *spend
         self._accounts[:, self.column_of[number]] = *figures, *delivery.recent, *delivery.lines
 
-    def progress(self, now_ms: int, curve: Curve) -> Progress:
+    def progress(self, now_ms: int, curve: Curve, evidence: Evidence) -> Progress:
         now, accounts, amounts = calendar_time(now_ms, self.zone), self._accounts, self.amounts
         today, flight_ends = now // 1, np.where(self._ends > 0, self._ends, np.inf)
         ends = np.array((self._ends, self._ends, np.minimum(flight_ends, today + 1)))
@@ -135,17 +139,16 @@ class Lines:
         # It is 0 for a plain limit, which so has no lead.
         left = (finishes - np.maximum(curve.clock(now), starts)).clip(0) * (amounts > 0)
 
-        recent = self.recent(now_ms)
-        click_costs = recent.cost(self.cpc) * (self.cpc > 0)
-        awaited = recent.awaited * click_costs
-        # Two standard deviations more, since overspending is worse than underspending.
-        awaited += 2 * np.sqrt(awaited * self.cpc)
+        # `budget` gives up on a click once its day is no longer kept.
+        chargeable = [self.selections_since(day) for day in (today - ACCOUNT_DAYS + 1, today)]
+        recent = Recent(*accounts[_RECENT]).aged(now_ms)
+        click_costs, to_come = recent.costs(self.cpc, np.array(chargeable), evidence)
         spend_today = (accounts[_SPEND_ON_DAYS] * (accounts[_DAYS] == today)).sum(axis=0)
         remaining = amounts - (accounts[_DELIVERED], accounts[_SPEND], spend_today)
         goes_on = ((remaining > 0) | (amounts == 0))[:DAILY_BUDGET].all(axis=0)
         goes_on &= (self._is_active > 0) & (now < flight_ends)
         is_untouched = remaining == amounts
-        remaining[BUDGET:] -= awaited
+        remaining[BUDGET:] -= to_come
 
         # A line that was stored for another amount or end is void, and a pause leaves negative
         # ones. The first runs from its start, or from the booking if that came later.

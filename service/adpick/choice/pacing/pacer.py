@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 
+from adpick.bandit.evidence import Evidence
 from adpick.choice.pacing.lines import Lines, Progress
 from adpick.choice.pacing.traffic import Curve
 from adpick.definitions import CampaignDelivery
@@ -39,10 +40,10 @@ class Pacer:
             self._progress = None
         self.lines.set_delivery(number, delivery)
 
-    def progress(self, now_ms: int, today: int) -> Progress:
+    def progress(self, now_ms: int, today: int, evidence: Evidence) -> Progress:
         is_recent = today == self._day and 0 <= now_ms - self._as_of_ms <= self.lines.steady_ms
         if not (self._progress and is_recent):
-            self._progress = self.lines.progress(now_ms, self.curve)
+            self._progress = self.lines.progress(now_ms, self.curve, evidence)
             self._as_of_ms, self._day = now_ms, today
             self._outdated_at = self.lines.delivered + self._progress.steps
         return self._progress

@@ -13,8 +13,6 @@ from adpick.definitions import CampaignState
 # than this other share of the band, and a busy hour, behind an even delivery.
 _IN_HAND, _GRACE = 0.05, 0.25
 _ON_TRACK = 0.98
-# In days, the oldest first. `Recent` has all but forgotten what is older.
-_AGES = np.linspace(7, 0, 7 * 48 + 1)
 
 
 class Projection(NamedTuple):
@@ -27,21 +25,20 @@ class Projection(NamedTuple):
 def project(catalogue: Catalogue, now_ms: int) -> dict[str, Projection]:
     """By campaign id. The figures mean something only where there is a goal.
 
-    One that keeps up will meet its goal. Any other is getting all that it can, so its recent pace
-    is carried forward.
+    One that keeps up will meet its goal. Any other is getting all that it can, so its pace since
+    yesterday began is carried forward.
     """
     lines, curve = catalogue.campaigns.pacer.lines, catalogue.campaigns.pacer.curve
-    progress = lines.progress(now_ms, curve)
+    progress = lines.progress(now_ms, curve, catalogue.evidence)
     goals, band, left = lines.amounts[GOAL], progress.bands[GOAL], progress.left[GOAL]
     keeps_up = progress.surplus[GOAL] >= 1 + _IN_HAND * band
     busiest_hour = curve.peak * progress.lines[2, GOAL] * left.clip(None, 1)
     keeps_up |= progress.shortfalls * goals <= 1 + _GRACE * band + busiest_hour
 
-    # The time since each start, faded as the selections in it are.
-    clocks = curve.clock(calendar_time(now_ms, lines.zone) - _AGES)
-    faded = np.append(0, (np.diff(clocks) * np.exp(-(_AGES[1:] + _AGES[:-1]) / 2)).cumsum())
-    elapsed = np.maximum(faded[-1] - np.interp(progress.starts, clocks, faded), 1e-12)
-    more = np.where(keeps_up, np.inf, lines.recent(now_ms).selections / elapsed * left)
+    now = calendar_time(now_ms, lines.zone)
+    yesterday = now // 1 - 1
+    elapsed = (curve.clock(now) - np.maximum(progress.starts, yesterday)).clip(1e-12)
+    more = np.where(keeps_up, np.inf, lines.selections_since(yesterday) / elapsed * left)
 
     # What a budget buys is known beforehand only under `cpm`.
     later_days = np.ceil(progress.lines[1, GOAL]) - np.ceil(progress.lines[1, DAILY_BUDGET])

@@ -6,7 +6,8 @@ import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.choice.catalogue import Catalogue
-from adpick.choice.pacing.late_clicks import DAY_MS, Recent
+from adpick.choice.pacing.late_clicks import DAY_MS, SHARES_CONFIRMED, Recent
+from adpick.choice.pacing.lines import ACCOUNT_DAYS
 from adpick.choice.pacing.traffic import HOURS
 from adpick.definitions import CampaignDelivery
 from adpick.simulation.store import FIRST_DAY
@@ -20,7 +21,7 @@ class Accounts:
         self._count = len(catalogue.settings.campaigns)
         # By the day of the selection, and row.
         self.selections, self.clicks, self.spend = np.zeros((3, days, len(catalogue.ads)))
-        self._recent = Recent(*np.zeros((6, len(catalogue.ads))))
+        self._recent = Recent(*np.zeros((7, len(catalogue.ads))))
         self._traffic = Counter[int]()
 
     def add_requests(self, now_ms: int, requests: int) -> None:
@@ -36,8 +37,8 @@ class Accounts:
         self.selections[day] += counts
         self.spend[day] += counts * prices
         recent = self._recent = self._recent.aged(now_ms)
-        recent.selections[:] += counts
-        recent.awaited[:] += counts
+        for sums in (recent.selections, recent.awaited, recent.unconfirmed):
+            sums[:] += counts
         progress = self._catalogue.progress(now_ms)
         self._publish(now_ms, counts, progress.lines if progress else None)
 
@@ -47,6 +48,8 @@ class Accounts:
         np.add.at(self.spend, places, prices[rows])
         recent = self._recent = self._recent.aged(now_ms)
         recent.clicks[:] += counts
+        confirmed = SHARES_CONFIRMED * recent.selections * counts / recent.clicks.clip(1)
+        recent.unconfirmed[:] = (recent.unconfirmed - confirmed).clip(0)
         recent.spend[:] += counts * prices
         np.add.at(recent.delays_ms, rows, now_ms - selected_ms)
         self._publish(now_ms, counts, None)
@@ -55,14 +58,14 @@ class Accounts:
         return np.bincount(rows, minlength=self.spend.shape[1])
 
     def _publish(self, now_ms: int, changed: Ints, lines: Floats | None) -> None:
-        today, day = now_ms // DAY_MS, now_ms // DAY_MS - FIRST_DAY
+        latest_days = range(now_ms // DAY_MS - FIRST_DAY + 1)[-ACCOUNT_DAYS:]
         for row in np.flatnonzero(changed[: self._count]).tolist():
             selections, spend = self.selections[:, row], self.spend[:, row]
             before = self._catalogue.campaigns.delivery(row + 1)
             delivery = CampaignDelivery(
                 int(selections.sum()),
                 spend.sum(),
-                {today: (int(selections[day]), spend[day])},
+                {FIRST_DAY + day: (int(selections[day]), spend[day]) for day in latest_days},
                 tuple(sums[row] for sums in self._recent),
                 before.lines if lines is None else tuple(lines[..., row + 1].ravel()),
             )

@@ -75,7 +75,7 @@ class SaleRun:
         self.accounts = Accounts(self.catalogue, sale.days)
         # By id, the first day at whose end it was behind.
         self.behind_since: dict[str, int] = {}
-        self._clicks = Late()
+        self.clicks = Late()
 
     def batches(self) -> Iterator[Batch]:
         """Plays the run. Once it has ended, the accounts have all the late clicks too."""
@@ -87,9 +87,9 @@ class SaleRun:
                 self._begin_day(step // STEPS_A_DAY + 1, now_ms)
             for done in range(0, requests, most):
                 yield self._serve(step, now_ms, min(most, requests - done))
-            self._count_clicks(now_ms, self._clicks.take(step))
-        for step in sorted(self._clicks.waiting):
-            self._count_clicks(now_ms, self._clicks.take(step))
+            self._count_clicks(now_ms, self.clicks.take(step))
+        for step in sorted(self.clicks.waiting):
+            self._count_clicks(now_ms, self.clicks.take(step))
 
     def _begin_day(self, day: int, now_ms: int) -> None:
         catalogue, campaigns = self.catalogue, [*self.catalogue.settings.campaigns]
@@ -120,7 +120,7 @@ class SaleRun:
         rates = np.minimum(self._world.rates_for(contexts) * self._factors, 1)[kinds]
         clicked = (self._rng.random(requests) < rates[np.arange(requests), rows]) & (rows != EMPTY)
         waits = self._rng.exponential(self.sale.click_delay_minutes, clicked.sum()) // STEP_MINUTES
-        self._clicks.add(events[clicked], step + waits.astype(np.intp))
+        self.clicks.add(events[clicked], step + waits.astype(np.intp))
         states = [catalogue.state(row, now_ms) for row in range(len(self._factors))]
         eligible = targeted[kinds] & np.isin(states, ("serving", "capped"))
         self.accounts.add_selections(now_ms, rows[rows != EMPTY], self.prices)

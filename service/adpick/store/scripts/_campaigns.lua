@@ -12,6 +12,9 @@ local function account_of(number)
   if accounts[number] == nil then
     local record = redis.call('HGET', accounts_key, whole(number))
     accounts[number] = record and cjson.decode(record)
+    -- A record may lack the last of the recent sums, which is then 0.
+    local recent = record and accounts[number][ACCOUNT.recent]
+    if recent then recent[7] = recent[7] or 0 end
   end
   return accounts[number]
 end
@@ -19,7 +22,7 @@ end
 local function new_account()
   local periods = {}
   for at = 1, 1 + DAYS_KEPT do periods[at] = {0, 0, 0, 0} end
-  return {NONE, 0, 0, periods, {0, 0, 0, 0, 0, 0}, {0, 0, 0, 0, 0, 0, 0, 0, 0}}
+  return {NONE, 0, 0, periods, {0, 0, 0, 0, 0, 0, 0}, {0, 0, 0, 0, 0, 0, 0, 0, 0}}
 end
 
 -- Returns all time's period, and the day's unless that is too long ago. The account will be saved.
@@ -30,24 +33,30 @@ local function periods_to_change(number, day)
   return {periods[1], day == periods[at][PERIOD.day] and periods[at] or nil}
 end
 
--- The sums and their ageing are those of `Recent` in choice/pacing/late_clicks.py.
+-- The sums, their ageing and the numbers are those of `Recent` in choice/pacing/late_clicks.py.
 local function add_to_recent(account, selections, clicks, spend, age_ms)
-  local as_of_ms, shown, awaited, clicked, spent, delays_ms = unpack(account[ACCOUNT.recent])
+  local MEMORY_MS, SHARES_CONFIRMED = 3 * 86400000, 2
+  local as_of_ms, shown, awaited, clicked, spent, delays_ms, unconfirmed = unpack(account[ACCOUNT.recent])
   local passed = math.max(now_ms - as_of_ms, 0)
   local usual_delay = clicked > 0 and math.max(delays_ms / clicked, 1) or 3600000
-  local kept, still_awaited = math.exp(-passed / 86400000), math.exp(-passed / usual_delay)
+  local kept, still_awaited = math.exp(-passed / MEMORY_MS), math.exp(-passed / usual_delay)
   local awaits, is_void = selections, clicks < 0
+  shown = kept * (shown - unconfirmed) + unconfirmed
+  unconfirmed = math.max(unconfirmed + selections, 0)
   if selections < 0 or is_void then
     -- What is taken back has faded since its selection.
-    local faded = math.exp(-age_ms / 86400000)
+    local faded = math.exp(-age_ms / MEMORY_MS)
     selections, clicks = faded * selections, faded * clicks
     awaits = selections * math.exp(-age_ms / usual_delay)
   end
-  shown, clicked = math.max(kept * shown + selections, 0), math.max(kept * clicked + clicks, 0)
+  shown, clicked = math.max(shown + selections, unconfirmed), math.max(kept * clicked + clicks, 0)
+  if clicks > 0 then
+    unconfirmed = math.max(unconfirmed - SHARES_CONFIRMED * shown * clicks / clicked, 0)
+  end
   awaited = math.min(math.max(kept * still_awaited * awaited + awaits, 0), shown)
   spent = math.max(kept * spent + clicks * spend, 0)
   delays_ms = is_void and clicked * usual_delay or kept * delays_ms + clicks * age_ms
-  account[ACCOUNT.recent] = {as_of_ms + passed, shown, awaited, clicked, spent, delays_ms}
+  account[ACCOUNT.recent] = {as_of_ms + passed, shown, awaited, clicked, spent, delays_ms, unconfirmed}
 end
 
 local function add_to_account(number, day, selected_ms, times, event)
@@ -70,7 +79,7 @@ local function save_accounts()
       periods[at] = string.format('[%d,%d,%.17g,%.17g]', unpack(period))
     end
     local record = string.format('[%d,%.17g,%.17g,[', unpack(account)) .. table.concat(periods, ',')
-      .. string.format('],[%d,%.9g,%.9g,%.9g,%.9g,%.9g', unpack(account[ACCOUNT.recent]))
+      .. string.format('],[%d,%.9g,%.9g,%.9g,%.9g,%.9g,%.9g', unpack(account[ACCOUNT.recent]))
       .. string.format('],[%.17g' .. string.rep(',%.17g', 8) .. ']]', unpack(account[ACCOUNT.lines]))
     redis.call('HSET', accounts_key, whole(number), record)
     redis.call('ZADD', changes_key, whole(next_version()), 'c' .. whole(number))
