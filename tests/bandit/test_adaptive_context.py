@@ -238,3 +238,21 @@ def test_one_ads_strong_tastes_are_not_taken_for_everyones(seed):
         rows = placement.rows if turn > 45 else placement.rows[1:]
         placement.serve(np.eye(2)[device], 1, rows, {"device": str(device)}, batch=1)
     assert placement.evidence.successes > 650
+
+
+def test_priors_do_not_keep_a_finished_fit_going(monkeypatch):
+    placement = Placement(20, context=("device",)).review()
+    rates = np.linspace(0.01, 0.08, 20)
+    for row, rate in enumerate(rates):
+        placement.evidence.set_ad(row, row + 1, 2000 * rate, 2000 * (1 - rate))
+    for device in "abab":
+        placement.serve(np.full(20, 0.03), 200, context={"device": device})
+
+    steps, improve = [], review.Regression.improve
+    monkeypatch.setattr(review.Regression, "improve", lambda *a: steps.append(a) or improve(*a))
+    bounds = placement.review().posterior(context={"device": "a"}).location
+    assert len(steps) <= 4
+
+    monkeypatch.setattr(review, "_TOLERANCE", 0.0)
+    further = placement.review().posterior(context={"device": "a"}).location
+    assert bounds == pytest.approx(further, abs=0.05)

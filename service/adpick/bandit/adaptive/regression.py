@@ -29,6 +29,8 @@ from adpick.bandit.adaptive.vocabulary import ZONE
 from adpick.bandit.counts import Floats, Ints
 
 _SOLVER_TOLERANCE = 0.05
+# Two steps that end this close together have reached the same fit.
+_STANDSTILL = 0.025
 _STEP_SIZES = 0.5 ** np.arange(12)
 # The precision of a weight that must stay 0.
 _PINNED = 1e18
@@ -92,6 +94,8 @@ class Regression:
         self._transposed = self._design.T
         # By cell, what the weights add to the log odds.
         self._effects = self._by_cell(self._weights)
+        # By cell, the log odds at the end of the last step.
+        self._reached: Floats | None = None
 
     def offsets(self, log_odds: Floats) -> Floats:
         """By period and row, what the weights add to these log odds where the ad was shown."""
@@ -130,8 +134,13 @@ class Regression:
                 break
 
         by_cell = objective.derivatives(log_odds)
-        moved = 2.0 * np.sqrt(by_cell.information @ moves**2 / (by_cell.information.sum() + 1e-9))
-        return float(max(moved, self._conclude(by_cell, inherited, fit.pool)))
+        moved = _distance(moves, by_cell.information)
+        # The intercepts' moves are thrown away. Where ads have evidence that is in no cell, such
+        # as a prior, every step makes them again, though the fit stands still.
+        before, self._reached = self._reached, log_odds
+        if before is not None and _distance(log_odds - before, by_cell.information) < _STANDSTILL:
+            moved = 0.0
+        return max(moved, self._conclude(by_cell, inherited, fit.pool))
 
     def _objective(self, periods: Periods, fit: Fit, priors: Floats, at: Ints) -> _Objective:
         weights = fit.weights[:, None] * np.where(fit.is_current, 1.0, constants.FORMER_WEIGHT)
@@ -215,6 +224,10 @@ class Regression:
 
     def _by_weight(self, of_cells: Floats) -> Floats:
         return np.asarray(self._transposed @ sum_by(self._profile_of, of_cells))
+
+
+def _distance(moves: Floats, information: Floats) -> float:
+    return float(2.0 * np.sqrt(information @ moves**2 / (information.sum() + 1e-9)))
 
 
 def _lay_out(terms: list[Term], lines: Ints, rows: Ints) -> tuple[list[Group], list[Ints]]:
