@@ -23,7 +23,10 @@ class Labels:
 
 
 class Membership:
-    """Only a label that several ads have needs a weight. Any other is part of its ad's own."""
+    """Only a label that several ads have needs a weight. Any other is part of its ad's own.
+
+    It is false, and of no further use, where no label is shared.
+    """
 
     def __init__(self, labels: Labels) -> None:
         self.labels = labels
@@ -38,6 +41,8 @@ class Membership:
         # The keys that have a shared label, and each such label's place among them.
         kept, self.key_of = np.unique(key_of[is_shared], return_inverse=True)
         self.keys: list[int] = keys[kept].tolist()
+        if not self.keys:
+            return
 
         rows, code_of = rows[is_shared[code_of]], code_of[is_shared[code_of]]
         shared = (is_shared.cumsum() - 1)[code_of]

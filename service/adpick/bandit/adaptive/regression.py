@@ -68,13 +68,19 @@ class Regression:
         self._membership = membership
         # Zones and labels come with very many weights that have a click or none.
         self._is_sparse = ZONE in vocabulary.names or bool(membership)
+        # Each cell's place in a table by period and row.
+        self._at = cells.periods * self._ads + cells.rows
         self._counts = cells.counts / cells.dispersions()
         is_first = cells.firsts(cells.rows)
         self._profile_of, firsts = is_first.cumsum() - 1, np.flatnonzero(is_first)
         self._rows, features = cells.rows[firsts], cells.features.take(firsts, 1)
-        self._trials = sum_by(self._profile_of, cells.counts[1])
-        list_keys(terms, vocabulary, features, self._trials)
+        trials = sum_by(self._profile_of, cells.counts[1])
+        list_keys(terms, vocabulary, features, trials)
         self._lines = find_lines(terms, vocabulary, features)
+        self._traffic = [
+            sum_by(lines, trials, len(term.keys))
+            for term, lines in zip(terms, self._lines, strict=True)
+        ]
 
         self._groups, entries = _lay_out(terms, self._lines, self._rows)
         self._zone_slots, end = memory.zone_slots, self._groups[-1].own.stop
@@ -99,27 +105,24 @@ class Regression:
 
     def offsets(self, log_odds: Floats) -> Floats:
         """By period and row, what the weights add to these log odds where the ad was shown."""
-        cells = self._cells
-        rates = special.expit(log_odds[cells.periods, cells.rows] + self._effects)
+        rates = special.expit(log_odds.take(self._at) + self._effects)
         expected, missed = (
-            tabulate(cells.periods, cells.rows, cells.counts[1] * each, log_odds.shape)
+            sum_by(self._at, self._cells.counts[1] * each, log_odds.size).reshape(log_odds.shape)
             for each in (rates, 1.0 - rates)
         )
         offsets = np.log((expected + 1e-30) / (missed + 1e-30)) - log_odds
         # What has no cells, such as a prior, is taken to be from the first slot and the usual mix.
         usual = self._terms[0].shared[0]
-        for term, lines in zip(self._terms[1:], self._lines[1:], strict=True):
-            trials = sum_by(lines, self._trials, len(term.keys))
+        for term, trials in zip(self._terms[1:], self._traffic[1:], strict=True):
             usual += trials @ (term.shared[:, None] + term.affinities) / (trials.sum() + 1e-9)
         return np.where(expected * missed > 0, offsets, usual)
 
     def improve(self, periods: Periods, fit: Fit) -> float:
         """Takes one step, and fits the variances. Returns about how far the fit has moved."""
-        at = self._cells.periods * self._ads + self._cells.rows
         priors = intercept_priors(self._membership, fit)[:, :-1]
-        objective = self._objective(periods, fit, priors, at)
+        objective = self._objective(periods, fit, priors)
         from_labels = fit.intercepts_under(priors) - fit.intercepts[: self._ads]
-        log_odds = (fit.log_odds + from_labels).take(at) + self._effects
+        log_odds = (fit.log_odds + from_labels).take(self._at) + self._effects
         inherited = self._set_affinity_priors(objective, log_odds)
         step = self._newton_step(objective, log_odds)
 
@@ -142,9 +145,9 @@ class Regression:
             moved = 0.0
         return max(moved, self._conclude(by_cell, inherited, fit.pool))
 
-    def _objective(self, periods: Periods, fit: Fit, priors: Floats, at: Ints) -> _Objective:
+    def _objective(self, periods: Periods, fit: Fit, priors: Floats) -> _Objective:
         weights = fit.weights[:, None] * np.where(fit.is_current, 1.0, constants.FORMER_WEIGHT)
-        clicks, trials = self._counts * weights.take(at)
+        clicks, trials = self._counts * weights.take(self._at)
         # Untraced clicks are in no cell, so the cells may expect only the others.
         traced = (periods.table[0].sum(axis=1) + 1e-9) / (periods.clicks().sum(axis=1) + 1e-9)
         # With more clicks than trials, a cell's likelihood would have no maximum.
