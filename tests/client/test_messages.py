@@ -12,11 +12,15 @@ from adpick_client import messages
         (messages.AdChanges, ads.AdUpdate, set()),
         (messages.PlacementSettings, updates.PlacementValues, {"ads", "campaigns"}),
         (messages.Campaign, campaigns.CampaignUpdate, set()),
-        (messages.SelectRequest, requests.SelectRequest, set()),
     ],
 )
 def test_the_client_can_send_every_field(known, accepted, other):
     assert known.__annotations__.keys() == accepted.model_fields.keys() - other
+
+
+def test_the_client_can_send_every_field_of_a_selection():
+    known, accepted = messages.SelectRequest, requests.SelectRequest
+    assert known.__annotations__.keys() == accepted.__annotations__.keys()
 
 
 @pytest.mark.parametrize(

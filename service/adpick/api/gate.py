@@ -46,8 +46,9 @@ class Gate:
             roles = self._access.check(method, path, headers)
             if self._in_flight >= limits.REQUESTS_IN_FLIGHT and path != "/healthz":
                 raise Unavailable("this worker is overloaded")
+            length, has_arrived = headers.get(b"content-length"), REPLY_AT_ONCE in scope
             # No body is an empty object, since every field of a request may be optional.
-            body = await self._bodies.read(receive, headers.get(b"content-length")) or b"{}"
+            body = await self._bodies.read(receive, length, has_arrived=has_arrived) or b"{}"
             self._in_flight += 1
             self._bodies.bytes_in_flight += len(body)
             try:

@@ -211,7 +211,7 @@ def _names_no_ads(query: Query) -> bool:
 
 def _copies(queries: Sequence[Query]) -> dict[tuple[Hashable, ...], list[int]]:
     """The indexes of the queries that are plainly the same, so that each is read once."""
-    if queries[0] is queries[-1] and queries.count(queries[0]) == len(queries):
+    if queries[0] == queries[-1] and queries.count(queries[0]) == len(queries):
         return {(eligibility.terms_of(queries[0]),): [*range(len(queries))]}
     copies: dict[tuple[Hashable, ...], list[int]] = {}
     for request, query in enumerate(queries):

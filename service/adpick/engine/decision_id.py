@@ -25,10 +25,11 @@ import struct
 from functools import lru_cache
 from hashlib import blake2b
 from hmac import compare_digest
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from msgspec import Struct
 
 from adpick import limits
 from adpick.choice.decision import Decision, Reason
@@ -69,7 +70,7 @@ _TO_URL = bytes.maketrans(b"+/", b"-_")
 _FROM_URL = bytes.maketrans(b"-_", b"+/")
 
 
-class Claim(NamedTuple):
+class Claim(Struct, frozen=True, gc=False):
     """A well-formed decision id, not yet verified."""
 
     placement: str
@@ -148,7 +149,7 @@ class Sealer:
         return _spell(raw + binascii.crc_hqx(raw, len(raw)).to_bytes(_CHECKSUM_BYTES)).decode()
 
     def verify(self, claim: Claim) -> Ticket | None:
-        _, _, clear, sealed = claim
+        clear, sealed = claim.clear, claim.sealed
         if not clear[0]:
             return self._verify_format_1(claim)
         version, count = divmod(clear[0], 16)
@@ -163,8 +164,9 @@ class Sealer:
                 record = cipher.decrypt(clear[4 : _FORMAT_2.size], sealed, clear)
         except InvalidTag:
             return None
-        what, when, window_seconds, holdout, price, *rest = _RECORDS[version][count].unpack(record)
-        zone, campaign, is_cpm, *codes = rest if version == _VERSION else (0, 0, False, *rest)
+        fields = _RECORDS[version][count].unpack(record)
+        what, when, window_seconds, holdout, price = fields[:5]
+        zone, campaign, is_cpm = fields[5:8] if version == _VERSION else (0, 0, False)
         price, cpm = (0.0, price) if is_cpm else (price, 0.0)
         how, number = divmod(what, 1 << _NUMBER_BITS)
         reason, slot = divmod(how, 1 << _SLOT_BITS)
@@ -174,7 +176,7 @@ class Sealer:
             time_ms,
             day,
             slot,
-            tuple(codes),
+            fields[len(fields) - count :],
             _REASONS[reason],
             holdout,
             price,

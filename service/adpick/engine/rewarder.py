@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from adpick import limits
 from adpick.bandit.models import model_class
@@ -34,11 +35,13 @@ _WHY_EXPIRED = {
     "u": "the decision's ad has been deleted",
     "l": "Redis's clock has been past the decision's reward window, so it cannot count safely",
 }
+_NOT_A_CLICK = "reward must be 0 or 1, since the placement's reward_model is bernoulli"
+_NOT_AN_AMOUNT = "conversions and voids need a placement whose reward_model is bernoulli"
 _FINAL_REFUSALS = (Conflict, Expired, Invalid)
 _MOST_ATTEMPTS = 10
 
 
-class _Request(NamedTuple):
+class _Request(Struct):
     target: Claim | str
     outcome: Outcome
     answer: asyncio.Future[str]
@@ -112,7 +115,7 @@ class Rewarder:
 
     async def _store(self, group: list[_Request]) -> None:
         placement = self._placement
-        if self._selections.count and any(isinstance(target, str) for target, _, _ in group):
+        if self._selections.count and any(isinstance(each.target, str) for each in group):
             # A reward by ad cannot mark its selection, which would then be added a second time.
             await self._selections.store_held()
         # The mirror at hand will do, unless it finds fault with a reward or Redis has moved on.
@@ -140,13 +143,12 @@ class Rewarder:
             placement.note_change()
             letters = await placement.store.counting.reward(placement.keys, occasion, rewards)
         letter = iter(letters)
-        for (target, _, answer), verdict in zip(group, verdicts, strict=True):
-            settle(
-                answer, _status(next(letter), target) if isinstance(verdict, Reward) else verdict
-            )
+        for request, verdict in zip(group, verdicts, strict=True):
+            status = _status(next(letter), request) if isinstance(verdict, Reward) else verdict
+            settle(request.answer, status)
 
     def _hold(self, request: _Request) -> None:
-        mirror, (claim, outcome, _) = self._placement.mirror, request
+        mirror, claim, outcome = self._placement.mirror, request.target, request.outcome
         if mirror is None or isinstance(claim, str) or not self._backlog.has_room_for_rewards:
             return
         key = claim, outcome if isinstance(outcome, Conversion) else None
@@ -171,7 +173,7 @@ class Rewarder:
 
 
 def _verify(mirror: Mirror, request: _Request) -> Reward | AdpickError:
-    target, outcome, _ = request
+    target, outcome = request.target, request.outcome
     verified: Ticket | str | None
     if isinstance(target, str):
         verified = target
@@ -181,22 +183,21 @@ def _verify(mirror: Mirror, request: _Request) -> Reward | AdpickError:
         )
     elif (verified := mirror.sealer.verify(target)) is None:
         return Invalid("decision_id was not issued by this service, or has been altered")
-    takes_amounts = model_class(mirror.head.settings).takes_amounts
-    if isinstance(outcome, Conversion | str):
-        if takes_amounts:
-            return Invalid("conversions and voids need a placement whose reward_model is bernoulli")
-    elif outcome not in (0, 1, None) and not takes_amounts:
-        return Invalid("reward must be 0 or 1, since the placement's reward_model is bernoulli")
+    if outcome not in (0, 1, None):
+        is_amount = isinstance(outcome, float | int)
+        if is_amount != model_class(mirror.head.settings).takes_amounts:
+            return Invalid(_NOT_A_CLICK if is_amount else _NOT_AN_AMOUNT)
     if isinstance(target, Claim) and mirror.head.settings.log_megabytes:
         return Reward(verified, outcome, target.clear + target.sealed)
     return Reward(verified, outcome)
 
 
-def _status(letter: str, target: Claim | str) -> str | AdpickError:
+def _status(letter: str, request: _Request) -> str | AdpickError:
     if letter in "rd":
         return "recorded" if letter == "r" else "duplicate"
     if letter == "c":
         return Conflict("this conversion was counted with another value; a refund needs its own id")
+    target = request.target
     return _unknown_ad(target) if isinstance(target, str) else Expired(_WHY_EXPIRED[letter])
 
 

@@ -37,23 +37,28 @@ class _MoreKeys:
     """The keys of the blocks and days that rewards need, each with its place in Lua's KEYS."""
 
     def __init__(self, place: PlacementKeys, occasion: Occasion) -> None:
-        self.places: dict[bytes, int] = {}
+        self.keys: list[bytes] = []
         self._place = place
+        self._blocks: dict[int, int] = {}
+        self._days: dict[int, int] = {}
         kept_days = occasion.head.settings.report_days
         self._first_day = occasion.today - kept_days + 1 if kept_days else inf
 
     def block(self, name: int) -> int:
-        return self._add(self._place.block(name))
+        if name not in self._blocks:
+            self._blocks[name] = self._add(self._place.block(name))
+        return self._blocks[name]
 
     def report(self, day: int) -> int | Literal[False]:
         """False for a day that is not kept, such as the day 0 of a decision id of format 1."""
-        if day < self._first_day:
-            return False
-        by_ad, _split = map(self._add, self._place.reports(day))
-        return by_ad
+        if day >= self._first_day and day not in self._days:
+            self._days[day] = self._add(*self._place.reports(day))
+        return self._days.get(day, False)
 
-    def _add(self, key: bytes) -> int:
-        return self.places.setdefault(key, len(self._place.all) + len(self.places) + 1)
+    def _add(self, *keys: bytes) -> int:
+        first = len(self._place.all) + len(self.keys) + 1
+        self.keys += keys
+        return first
 
 
 class Counting:
@@ -117,18 +122,19 @@ class Counting:
         more = _MoreKeys(place, occasion)
         items: list[tuple[object, ...]] = []
         descriptions = []
-        for target, outcome, _ in rewards:
+        for reward in rewards:
+            target, outcome = reward.target, reward.outcome
             if isinstance(target, str):
                 items.append(("ad", outcome, target))
                 if keeps_journal:
                     descriptions.append(describe(0, now_ms, NO_SLOT))
                 continue
-            decision, expires_ms, block, at = target
+            decision = target.decision
             number, *rest = cell_of(decision, "")
             day, time_ms = decision.day, decision.time_ms
             cell = (str(number), *rest, day, more.report(day), time_ms)
             event = number, min(time_ms, now_ms), decision.slot, decision.codes, decision.zone
-            mark = more.block(block), at, expires_ms
+            mark = more.block(target.block), target.at, target.expires_ms
             if isinstance(outcome, Conversion):
                 described, ending = b"", b""
                 if keeps_journal:
@@ -153,7 +159,7 @@ class Counting:
             orjson.dumps(request),
             b"".join(descriptions),
             *log,
-            more_keys=tuple(more.places),
+            more_keys=more.keys,
             weight=2 * len(items),
             replicated=True,
         )

@@ -126,10 +126,10 @@ def shared_of(head: Head) -> bytes:
 
 
 def outcome_body(settings: PlacementSettings, reward: Reward, now_ms: int) -> bytes:
-    target, outcome, signed = reward
+    target, outcome = reward.target, reward.outcome
     body = LoggedOutcome("withdrawal" if outcome is None else "reward", now_ms)
     if isinstance(target, Ticket):
-        body.decision, body.zone = signed, settings.zone_name(target.decision.zone)
+        body.decision, body.zone = reward.signed, settings.zone_name(target.decision.zone)
     if isinstance(outcome, Conversion):
         body.kind, body.conversion = "conversion", outcome.id
     elif outcome == VOID:

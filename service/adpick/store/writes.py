@@ -1,7 +1,7 @@
 """What goes into the store: selections and rewards, and the cells that they add to."""
 
 from collections.abc import Iterable
-from typing import Final, Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 import orjson
 from msgspec import Struct
@@ -18,13 +18,11 @@ from adpick.store.records import Head
 Mode: TypeAlias = Literal["ahead", "fresh", "held", "cancelled"]
 
 
-def lift_field(decision: Decision) -> str | Literal[False]:
-    """Where the decision is counted in the placement's `lift` hash, if it is in either group.
+def lift_field(decision: Decision) -> str:
+    """Where a decision that is in either group is counted in the placement's `lift` hash.
 
     Slots are kept apart, since those of one request are not independent.
     """
-    if not decision.holdout:
-        return False
     group = "holdout" if decision.reason == "holdout" else "policy"
     return f"{decision.day} {decision.holdout} {group} {decision.slot}"
 
@@ -38,7 +36,7 @@ def cell_of(decision: Decision, ad: str) -> Cell:
         decision.number,
         ad,
         decision.slot,
-        lift_field(decision),
+        decision.holdout > 0 and lift_field(decision),
         decision.zone,
         decision.campaign,
         decision.cpm,
@@ -113,7 +111,7 @@ class SelectionRun(Struct):
                 self.new_values += orjson.dumps(pair, option=orjson.OPT_APPEND_NEWLINE)
 
 
-class Ticket(NamedTuple):
+class Ticket(Struct, gc=False):
     """What a decision id says."""
 
     decision: Decision
@@ -134,7 +132,7 @@ VOID: Final = "void"
 Outcome: TypeAlias = float | Literal["void"] | Conversion | None
 
 
-class Reward(NamedTuple):
+class Reward(Struct, gc=False):
     # A decision, or an ad's id.
     target: Ticket | str
     outcome: Outcome

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Body
@@ -23,13 +23,12 @@ from adpick.api.schemas.replies import (
     problems,
 )
 from adpick.api.schemas.requests import (
-    AdReward,
-    DecisionConversion,
     RewardBatch,
     RewardRequest,
     SelectBatch,
     SelectRequest,
     form_of,
+    query_of,
 )
 from adpick.engine import decision_id
 from adpick.engine.engine import Engine
@@ -44,14 +43,13 @@ from adpick.errors import (
     UnknownPlacement,
     UnusableStore,
 )
-from adpick.store.writes import Outcome
+from adpick.store.writes import VOID, Conversion, Outcome
 
 router = APIRouter(tags=["Ad server"], dependencies=[KEY])
 
-T = TypeVar("T")
 _FAULTS = (AdpickError, ValidationError)
-_SELECT, _REWARD = TypeAdapter(SelectRequest), TypeAdapter[Any](RewardRequest)
-_SELECT_FIELDS = SelectRequest.model_fields.keys()
+_SELECT, _REWARD = TypeAdapter(SelectRequest).validator, TypeAdapter[Any](RewardRequest).validator
+_SELECT_FIELDS = SelectRequest.__annotations__.keys()
 _REWARD_FIELDS = {
     "decision_id",
     "reward",
@@ -75,33 +73,33 @@ _ITEMS_AT_ONCE = 200
 )
 async def select(engine: WorkerEngine, request: SelectRequest) -> dict[str, Any] | None:
     """Draws once from each candidate's posterior and returns the highest draw × bid."""
-    answer = await engine.lane(request.placement).selector.select(request.query())
-    return _selected(request, answer) if answer else None
+    answer = await engine.lane(request["placement"]).selector.select(query_of(request))
+    return _selected(request, answer, {}) if answer else None
 
 
 @router.post("/select/batch", response_model=SelectBatchReply, responses=problems())
 async def select_batch(engine: WorkerEngine, batch: SelectBatch) -> dict[str, Any]:
     """Makes up to 1,000 selections, with a result for each."""
-    requests = [_attempt(_validate, item, _SELECT, _SELECT_FIELDS) for item in batch.selections]
-    absent = await engine.absent({r.placement for r in requests if not isinstance(r, Exception)})
+    requests = _each(_read_selection, batch.selections)
+    absent = await engine.absent({r["placement"] for r in requests if isinstance(r, dict)})
 
     admitted: dict[str, Selector] = {}
 
     def start(request: SelectRequest) -> asyncio.Future[Answer | None]:
-        name = request.placement
+        name = request["placement"]
         if name in admitted:
-            return admitted[name].select(request.query(), admitted=True)
+            return admitted[name].select(query_of(request), admitted=True)
         if name in absent:
             raise UnknownPlacement(name)
         selector = engine.lane(name).selector
-        answer = selector.select(request.query())
+        answer = selector.select(query_of(request))
         admitted[name] = selector
         return answer
 
     results = []
     for request, answer in zip(requests, await _outcomes(start, requests), strict=True):
         if isinstance(answer, Answer):
-            results.append(_selected(request, answer, status="selected"))
+            results.append(_selected(request, answer, {"status": "selected"}))
         else:
             results.append(_failed(answer) if answer else {"status": "none"})
     return {"results": results}
@@ -110,7 +108,7 @@ async def select_batch(engine: WorkerEngine, batch: SelectBatch) -> dict[str, An
 @router.post("/reward", response_model=RewardReply, responses=problems(404, 409, 410))
 async def reward(engine: WorkerEngine, request: Annotated[RewardRequest, Body()]) -> dict[str, str]:
     """Counts a reward or a conversion, or withdraws or voids a selection. 200 means stored."""
-    is_conversion = type(request) is DecisionConversion
+    is_conversion = "conversion" in request
     try:
         placement, target, outcome = _addressed(request)
         status = await engine.lane(placement).rewarder.reward(target, outcome)
@@ -124,11 +122,7 @@ async def reward(engine: WorkerEngine, request: Annotated[RewardRequest, Body()]
 @router.post("/reward/batch", response_model=BatchReply, responses=problems())
 async def reward_batch(engine: WorkerEngine, batch: RewardBatch) -> dict[str, Any]:
     """Counts up to 1,000 rewards in the order given, with a result for each."""
-
-    def read(item: object) -> _Addressed:
-        return _addressed(_validate(item, _REWARD, _REWARD_FIELDS))
-
-    rewards = [_attempt(read, item) for item in batch.rewards]
+    rewards = _each(_addressed, _each(_read_reward, batch.rewards))
     absent = await engine.absent({each[0] for each in rewards if not isinstance(each, Exception)})
 
     def start(addressed: _Addressed) -> asyncio.Future[str]:
@@ -146,7 +140,7 @@ async def reward_batch(engine: WorkerEngine, batch: RewardBatch) -> dict[str, An
     return {"results": results}
 
 
-def _selected(request: SelectRequest, answer: Answer, **reply: Any) -> dict[str, Any]:
+def _selected(request: SelectRequest, answer: Answer, reply: dict[str, Any]) -> dict[str, Any]:
     page, decision_ids = answer.page, answer.decision_ids
     reply["ad"], reply["decision_id"] = page.ads[0], decision_ids[0]
     reply["degraded"] = answer.degraded
@@ -154,7 +148,7 @@ def _selected(request: SelectRequest, answer: Answer, **reply: Any) -> dict[str,
         reply["holdout"] = page.decisions[0].reason == "holdout"
     if page.explanations:
         reply["explain"] = to_builtins(page.explanations[0])
-    if request.count:
+    if "count" in request:
         slots = zip(page.ads, decision_ids, strict=True)
         reply["slots"] = [{"ad": ad, "decision_id": its_id} for ad, its_id in slots]
         for slot, explanation in zip(reply["slots"], page.explanations or (), strict=False):
@@ -167,34 +161,43 @@ _Addressed = tuple[str, decision_id.Claim | str, Outcome]
 
 
 def _addressed(request: RewardRequest) -> _Addressed:
-    if isinstance(request, AdReward):
-        return request.placement, request.ad, float(request.reward)
-    claim = decision_id.parse(request.decision_id)
-    return claim.placement, claim, request.outcome()
+    if "ad" in request:
+        return request["placement"], request["ad"], float(request["reward"])
+    claim = decision_id.parse(request["decision_id"])
+    if "reward" in request:
+        return claim.placement, claim, float(request["reward"])
+    if "conversion" in request:
+        # Minus zero is zero, and no refund.
+        return claim.placement, claim, Conversion(request["conversion"], request["value"] or 0.0)
+    return claim.placement, claim, VOID if "void" in request else None
 
 
-def _validate(item: object, adapter: TypeAdapter[T], fields: Collection[str]) -> T:
-    refuse_unknown_fields(item, fields)
-    validated: T = adapter.validator.validate_python(item)
-    return validated
+def _read_selection(item: object) -> Any:
+    refuse_unknown_fields(item, _SELECT_FIELDS)
+    return _SELECT.validate_python(item)
 
 
-def _attempt(step: Callable[..., Any], *arguments: object) -> Any:
-    """Returns the step's result, or the error by which it refuses one item of a batch."""
-    try:
-        return step(*arguments)
-    except _FAULTS as error:
-        return error.with_traceback(None)
+def _read_reward(item: object) -> Any:
+    refuse_unknown_fields(item, _REWARD_FIELDS)
+    return _REWARD.validate_python(item)
+
+
+def _each(step: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    """For each item of a batch, the step's result, or the error that has refused the item."""
+    results = []
+    for item in items:
+        try:
+            results.append(item if isinstance(item, Exception) else step(item))
+        except _FAULTS as error:
+            results.append(error.with_traceback(None))
+    return results
 
 
 async def _outcomes(start: Callable[[Any], Awaitable[Any]], items: list[Any]) -> list[Any]:
     """Starts the items that are not errors, in order. Returns each one's result or error."""
     outcomes: list[Any] = []
     for first in range(0, len(items), _ITEMS_AT_ONCE):
-        some = items[first : first + _ITEMS_AT_ONCE]
-        outcomes += (
-            item if isinstance(item, Exception) else _attempt(start, item) for item in some
-        )
+        outcomes += _each(start, items[first : first + _ITEMS_AT_ONCE])
         await asyncio.sleep(0)
     for at, pending in enumerate(outcomes):
         if not isinstance(pending, Exception):
@@ -214,15 +217,13 @@ def _failed(error: Exception) -> dict[str, Any]:
     return {"status": status, "detail": str(error)}
 
 
-def _reader(adapter: TypeAdapter[Any], fields: Collection[str]) -> Callable[[bytes], Any]:
-    validator = adapter.validator
-
+def _reader(validate: Callable[[bytes], Any], fields: Collection[str]) -> Callable[[bytes], Any]:
     def read(body: bytes) -> Any:
         if len(body) > _SMALL_BODY:
             # Pydantic has the better words for what is not JSON.
             with suppress(orjson.JSONDecodeError):
                 refuse_unknown_fields(orjson.loads(body), fields)
-        return validator.validate_json(body)
+        return validate(body)
 
     return read
 
@@ -242,8 +243,8 @@ def _batch_reader(batch: type[BaseModel]) -> Callable[[bytes], Any]:
 
 # The gate validates these bodies and calls the handlers itself; `router` tells OpenAPI of them.
 DIRECT_ROUTES: dict[str, tuple[Callable[[bytes], Any], Callable[[Engine, Any], Awaitable[Any]]]] = {
-    "/select": (_reader(_SELECT, _SELECT_FIELDS), select),
+    "/select": (_reader(_SELECT.validate_json, _SELECT_FIELDS), select),
     "/select/batch": (_batch_reader(SelectBatch), select_batch),
-    "/reward": (_reader(_REWARD, _REWARD_FIELDS), reward),
+    "/reward": (_reader(_REWARD.validate_json, _REWARD_FIELDS), reward),
     "/reward/batch": (_batch_reader(RewardBatch), reward_batch),
 }

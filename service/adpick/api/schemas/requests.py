@@ -1,6 +1,6 @@
 """What an ad server may send."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NotRequired, TypeAlias, final
 
 from pydantic import (
     AfterValidator,
@@ -9,14 +9,15 @@ from pydantic import (
     Discriminator,
     Field,
     Tag,
+    with_config,
 )
+from typing_extensions import TypedDict
 
 from adpick import limits
-from adpick.api.schemas.fields import UNCHECKED, AdId, PlacementName, optional, strict
+from adpick.api.schemas.fields import UNCHECKED, AdId, PlacementName, strict
 from adpick.choice.decision import Query
 from adpick.definitions import Name
 from adpick.engine.placement import DEFAULT
-from adpick.store.writes import VOID, Conversion, Outcome
 from adpick.values import Value, as_text, values_as_text
 
 
@@ -34,120 +35,110 @@ Context = Annotated[
     Field(max_length=limits.ATTRIBUTES + limits.FORMER_ATTRIBUTES),
     AfterValidator(values_as_text),
 ]
+_Amount = Annotated[float, Field(ge=-limits.REWARD_MAGNITUDE, le=limits.REWARD_MAGNITUDE)]
 RewardValue = Annotated[
-    Annotated[float, Field(ge=-limits.REWARD_MAGNITUDE, le=limits.REWARD_MAGNITUDE)] | bool,
-    Field(description="0 or 1; any number in a gaussian placement."),
+    _Amount | bool, Field(description="0 or 1; any number in a gaussian placement.")
 ]
 DecisionId = Annotated[str, Field(max_length=200, description="From /select.")]
 # 0 equals False and 1 equals True, and would pass for them.
 _NO_NUMBER = BeforeValidator(lambda given: given if isinstance(given, bool) else None)
+_Placement = Annotated[PlacementName, Field(default=DEFAULT)]
+_Ads = Annotated[list[AdId], Field(max_length=limits.CANDIDATES, fail_fast=True)]
+# A key that is no ad id can only be a bid for some other ad, and those are ignored.
+_Bids = Annotated[
+    dict[str, Annotated[float, Field(ge=0)]], Field(max_length=limits.CANDIDATES, fail_fast=True)
+]
 
 
-class SelectRequest(BaseModel):
-    model_config = strict({"ads": ["a", "b", "c"]})
+# These are dicts, which pydantic makes in half the time of a model.
+@with_config(strict({"ads": ["a", "b", "c"]}) | {"use_attribute_docstrings": True})
+class SelectRequest(TypedDict):
+    placement: _Placement
+    ads: NotRequired[_Ads]
+    """The candidates; new ones join the placement. Left out: every active ad."""
+    exclude: NotRequired[_Ads]
+    """Ads that must not be chosen."""
+    bids: NotRequired[_Bids]
+    """A price for each candidate that has no bid of its own. An ad priced at 0 sits out."""
+    context: NotRequired[Context]
+    """Who is looking: a value for each of the placement's attributes."""
+    zone: NotRequired[Name | None]
+    """Which of the placement's zones is being filled."""
+    only: NotRequired[LabelValues]
+    """Keeps the ads that have, for each label key, one of the values."""
+    without: NotRequired[LabelValues]
+    """Drops the ads that have any of these labels."""
+    count: NotRequired[Annotated[int, Field(ge=1, le=limits.SLOTS)]]
+    """How many slots to fill, each with another ad."""
+    explain: Annotated[bool, Field(default=False)]
+    """Adds why each ad was chosen, and how likely it was."""
 
-    placement: PlacementName = DEFAULT
-    ads: list[AdId] = optional(
-        "The candidates; new ones join the placement. Left out: every active ad.",
-        max_length=limits.CANDIDATES,
-        fail_fast=True,
+
+def query_of(request: SelectRequest) -> Query:
+    return Query(
+        request.get("ads"),
+        request.get("exclude", ()),
+        request.get("bids"),
+        request.get("context"),
+        request.get("count", 1),
+        request["explain"],
+        True,
+        request.get("zone"),
+        request.get("only"),
+        request.get("without"),
     )
-    exclude: list[AdId] = optional(
-        "Ads that must not be chosen.", max_length=limits.CANDIDATES, fail_fast=True
-    )
-    # A key that is no ad id can only be a bid for some other ad, and those are ignored.
-    bids: dict[str, Annotated[float, Field(ge=0)]] = optional(
-        "A price for each candidate that has no bid of its own. An ad priced at 0 sits out.",
-        max_length=limits.CANDIDATES,
-        fail_fast=True,
-    )
-    context: Context = optional("Who is looking: a value for each of the placement's attributes.")
-    zone: Name | None = Field(None, description="Which of the placement's zones is being filled.")
-    only: LabelValues = optional("Keeps the ads that have, for each label key, one of the values.")
-    without: LabelValues = optional("Drops the ads that have any of these labels.")
-    count: int = optional("How many slots to fill, each with another ad.", ge=1, le=limits.SLOTS)
-    explain: bool = Field(False, description="Adds why each ad was chosen, and how likely it was.")
-
-    def query(self) -> Query:
-        return Query(
-            self.ads,
-            self.exclude or (),
-            self.bids,
-            self.context,
-            self.count or 1,
-            self.explain,
-            True,
-            self.zone,
-            self.only,
-            self.without,
-        )
 
 
-class DecisionReward(BaseModel):
+@final
+@with_config(strict({"decision_id": "from /select", "reward": 1}))
+class DecisionReward(TypedDict):
     """Counts once, however often it is sent."""
-
-    model_config = strict({"decision_id": "from /select", "reward": 1})
 
     decision_id: DecisionId
     reward: RewardValue
 
-    def outcome(self) -> Outcome:
-        return float(self.reward)
 
-
-class Withdrawal(BaseModel):
+@final
+@with_config(strict({"decision_id": "from /select", "shown": False}))
+class Withdrawal(TypedDict):
     """Takes back a selection that nobody saw."""
-
-    model_config = strict({"decision_id": "from /select", "shown": False})
 
     decision_id: DecisionId
     shown: Annotated[Literal[False], _NO_NUMBER]
 
-    def outcome(self) -> Outcome:
-        return None
 
-
-class Void(BaseModel):
+@final
+@with_config(strict({"decision_id": "from /select", "void": True}))
+class Void(TypedDict):
     """Makes the selection a miss for good, whether its click came before or comes after."""
-
-    model_config = strict({"decision_id": "from /select", "void": True})
 
     decision_id: DecisionId
     void: Annotated[Literal[True], _NO_NUMBER]
 
-    def outcome(self) -> Outcome:
-        return VOID
 
-
-class DecisionConversion(BaseModel):
+@final
+@with_config(strict({"decision_id": "from /select", "conversion": "order-17", "value": 79.9}))
+class DecisionConversion(TypedDict):
     """Counted beside the click, and needs none. A selection may have several."""
 
-    model_config = strict({"decision_id": "from /select", "conversion": "order-17", "value": 79.9})
-
     decision_id: DecisionId
-    conversion: str = Field(
-        min_length=1,
-        max_length=limits.CONVERSION_ID_LENGTH,
-        description="Your id for it. It counts once in the placement.",
-    )
-    value: float = Field(
-        0.0,
-        ge=-limits.REWARD_MAGNITUDE,
-        le=limits.REWARD_MAGNITUDE,
-        description="A refund has a negative value, and an id of its own.",
-    )
-
-    def outcome(self) -> Outcome:
-        # Minus zero is zero, and no refund.
-        return Conversion(self.conversion, self.value or 0.0)
+    conversion: Annotated[
+        str,
+        Field(min_length=1, max_length=limits.CONVERSION_ID_LENGTH),
+        Field(description="Your id for it. It counts once in the placement."),
+    ]
+    value: Annotated[
+        _Amount,
+        Field(default=0.0, description="A refund has a negative value, and an id of its own."),
+    ]
 
 
-class AdReward(BaseModel):
+@final
+@with_config(strict({"ad": "a", "reward": 1}))
+class AdReward(TypedDict):
     """For callers that cannot carry a decision id. Each call counts."""
 
-    model_config = strict({"ad": "a", "reward": 1})
-
-    placement: PlacementName = DEFAULT
+    placement: _Placement
     ad: AdId
     reward: RewardValue
 
