@@ -22,12 +22,13 @@ def row(home):
 
 
 def test_millions_of_clicks_add_up_exactly(home, redis, zone):
-    counting = lua.Script(*lua.COUNTING).source
-    add_clicks = redis.register_script(counting + _CLICKS)
+    counting = lua.Script(*lua.COUNTING)
+    add_clicks = redis.register_script(counting.source + _CLICKS)
     place, day = PlacementKeys(home.name), today(zone)
     prices = ["0.07", "19.99", "0.0013", "1234.56"] * 25
+    keys = [*counting.own_keys(place.all), *place.reports(day)]
     for price in prices:
-        add_clicks(keys=[*place.all, *place.reports(day)], args=[day, 30_000, price])
+        add_clicks(keys=keys, args=[day, 30_000, price])
     assert row(home)["successes"] == 3_000_000
     assert row(home)["revenue"] == float(30_000 * sum(map(Decimal, prices)))
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from adpick.bandit import race
-from adpick.bandit.counts import Floats, Ints
+from adpick.bandit.counts import Bools, Floats, Ints
 from adpick.bandit.posteriors import Posterior
 from adpick.bandit.race import Race
 
@@ -95,16 +95,22 @@ def _ragged_scores(
 ) -> tuple[Floats, Ints]:
     """Lines that are shorter than the longest end in -inf. Also returns the spans' starts."""
     sizes = [span.stop - span.start for span in spans]
-    starts, columns = np.array([span.start for span in spans])[:, None], np.arange(max(sizes))
-    is_ad = columns < np.array(sizes)[:, None]
+    starts, longest = np.array([span.start for span in spans])[:, None], max(sizes)
     posterior, bids = tier.posterior, tier.bids
     if sum(sizes) > len(tier.rows):
         # Some requests have the same ads, and each needs draws of its own.
-        ads = (starts + columns)[is_ad]
+        ads = (starts + np.arange(longest))[_is_ad(sizes)]
         posterior, bids = posterior.take(ads), None if bids is None else bids[ads]
-    scores = np.full(is_ad.shape, -np.inf)
-    scores[is_ad] = _scores(rng, posterior, bids, 1)[0]
+    draws = _scores(rng, posterior, bids, 1)
+    if min(sizes) == longest:
+        return draws.reshape(-1, longest), starts
+    scores = np.full((len(sizes), longest), -np.inf)
+    scores[_is_ad(sizes)] = draws[0]
     return scores, starts
+
+
+def _is_ad(sizes: list[int]) -> Bools:
+    return np.arange(max(sizes)) < np.array(sizes)[:, None]
 
 
 class Races:

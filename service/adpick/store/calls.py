@@ -1,6 +1,6 @@
 """Runs a script on a placement, and turns its refusal into an error."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from adpick import limits
@@ -53,7 +53,7 @@ async def call(
     replicated: bool = False,
 ) -> list[Any]:
     """A script answers with a list, or with one word that says why it changed nothing."""
-    keys = (*place.all, *more_keys)
+    keys = (*script.own_keys(place.all), *more_keys)
     while True:
         reply = await link.run(script, keys, *arguments, weight=weight, replicated=replicated)
         if isinstance(reply, list):
@@ -64,4 +64,8 @@ async def call(
             kind, message = _REFUSALS[reply]
             raise kind(message)
         # Start-up was interrupted or is still migrating, or an old backup has been restored.
-        await link.run(lua.MIGRATE, place.all)
+        await migrate(link, place)
+
+
+def migrate(link: Link, place: PlacementKeys) -> Awaitable[object]:
+    return link.run(lua.MIGRATE, lua.MIGRATE.own_keys(place.all))

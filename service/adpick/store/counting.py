@@ -56,7 +56,7 @@ class _MoreKeys:
         return self._days.get(day, False)
 
     def _add(self, *keys: bytes) -> int:
-        first = len(self._place.all) + len(self.keys) + 1
+        first = len(lua.REWARD.own_keys(self._place.all)) + len(self.keys) + 1
         self.keys += keys
         return first
 

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from adpick.store import keys, lua
-from adpick.store.calls import PAGE
+from adpick.store import keys
+from adpick.store.calls import PAGE, migrate
 from adpick.store.checks import FORMAT_VERSION, check_format
 from adpick.store.keys import PlacementKeys
 from adpick.store.transport.link import Link
@@ -75,7 +75,7 @@ class Directory:
         names = await self.names()
         for first in range(0, len(names), _MIGRATIONS_AT_ONCE):
             some = map(self._keys_of, names[first : first + _MIGRATIONS_AT_ONCE])
-            await asyncio.gather(*(self._link.run(lua.MIGRATE, place.all) for place in some))
+            await asyncio.gather(*(migrate(self._link, place) for place in some))
 
 
 def _tombstone(name: str) -> bytes:

@@ -8,7 +8,7 @@ FORMAT = b"adpick:format"
 PLACEMENTS = b"adpick:placements"
 STREAMS = b"adpick:streams"
 
-# Every script gets the guard and then these, and knows `journal:older` as `journal_older_key`.
+# A script gets the guard and those that it names. `journal:older` is `journal_older_key` there.
 PARTS = (
     *("head", "ads", "counts", "changes", "numbers", "free", "joined", "blocks"),
     *("history", "caps", "days", "lift", "memory", "accounts", "campaign_ids", "traffic"),

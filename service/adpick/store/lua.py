@@ -1,8 +1,9 @@
 """The Lua scripts, one an operation, each joined to the shared parts that it uses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from hashlib import sha1
 from importlib.resources import files
+from operator import itemgetter
 
 from adpick.store import keys, sums
 from adpick.store.records import AD_FIELDS
@@ -20,7 +21,6 @@ def _table(name: str, indexes: Mapping[str, int] | Mapping[int, int]) -> str:
 _KEY_NAMES = [f"{part.replace(':', '_')}_key" for part in ("guard", *keys.PARTS)]
 # These parts have no file: they tell Lua of layouts that are declared in Python.
 _DECLARATIONS = {
-    "KEYS": f"local FIXED_KEYS = {len(_KEY_NAMES)}",
     "AD": _table("AD", {field: at for at, field in enumerate(("version", *AD_FIELDS))}),
     "SUMS": _table("MEASURES", sums.FIELDS)
     + _table("REMAINDERS", sums.REMAINDERS)
@@ -29,50 +29,50 @@ _DECLARATIONS = {
 
 
 class Script:
-    def __init__(self, *parts: str) -> None:
+    def __init__(self, *parts: str, takes_all_keys: bool = False) -> None:
         folder = files("adpick.store") / "scripts"
         texts = (
             _DECLARATIONS.get(part) or (folder / f"{part}.lua").read_text("utf-8") for part in parts
         )
         body = "\n".join(texts)
-        # Only the keys that it uses, since Lua allows 200 local names.
-        used = [
-            f"local {name} = KEYS[{at}]\n"
-            for at, name in enumerate(_KEY_NAMES, 1)
-            if "KEYS" in parts and name in body
-        ]
-        self.source = "".join((*used, body)).encode()
+        # Each key slows every call, and takes one of the 200 local names that Lua allows.
+        used = [at for at, name in enumerate(_KEY_NAMES) if takes_all_keys or name in body]
+        if used:
+            names = ", ".join(_KEY_NAMES[at] for at in used)
+            body = f"local OWN_KEYS, {names} = {len(used)}, unpack(KEYS, 1, {len(used)})\n{body}"
+            # Picks its keys from `PlacementKeys.all`. A call's other keys follow them.
+            self.own_keys: Callable[[Sequence[bytes]], tuple[bytes, ...]] = itemgetter(*used)
+        self.source = body.encode()
         self.sha = sha1(self.source, usedforsecurity=False).hexdigest().encode()
 
 
-_PLACEMENT = ("KEYS", "_placement")
-_CATALOGUE = (*_PLACEMENT, "_records", "AD", "_ads", "_catalogue")
-COUNTING = (*_PLACEMENT, "_records", "_blocks", "_campaigns", "SUMS", "_counting")
+_CATALOGUE = ("_placement", "_records", "AD", "_ads", "_catalogue")
+COUNTING = ("_placement", "_records", "_blocks", "_campaigns", "SUMS", "_counting")
 _LOG_WRITING = ("_log", "_log_writing")
 
-COUNT_ROWS = Script(*_PLACEMENT, "count_rows")
+COUNT_ROWS = Script("_placement", "count_rows")
 DELETE_AD = Script(*_CATALOGUE, "delete_ad")
-DELETE_PLACEMENT = Script(*_PLACEMENT, "delete_placement")
-DROP_DAYS = Script(*_PLACEMENT, "drop_days")
+DELETE_PLACEMENT = Script("_placement", "delete_placement", takes_all_keys=True)
+DROP_DAYS = Script("_placement", "drop_days")
 EDIT = Script(*_CATALOGUE, "_journal", "_campaigns", "_log", "_log_switch", "edit")
-FORGET_CONVERSIONS = Script(*_PLACEMENT, "forget_conversions")
+FORGET_CONVERSIONS = Script("_placement", "forget_conversions")
 ENLIST = Script("enlist")
 IDLE_ADS = Script(*_CATALOGUE, "idle_ads")
 JOIN = Script(*_CATALOGUE, "join")
-LIST_DAYS = Script(*_PLACEMENT, "list_days")
-MIGRATE = Script("KEYS", "migrate")
-NOTE_SILENCE = Script(*_PLACEMENT, "_records", "note_silence")
+LIST_DAYS = Script("_placement", "list_days")
+MIGRATE = Script("migrate")
+NOTE_SILENCE = Script("_placement", "_records", "note_silence")
 PROBE = Script("probe")
-READ_DAY = Script(*_PLACEMENT, "read_day")
-READ_HISTORY = Script(*_PLACEMENT, "_history", "read_history")
-READ_JOURNAL = Script(*_PLACEMENT, "_journal", "read_journal")
-READ_LIFT = Script(*_PLACEMENT, "read_lift")
-READ_LOG = Script(*_PLACEMENT, "_log", "read_log")
-READ_MEMORY = Script(*_PLACEMENT, "read_memory")
-RESET = Script(*_PLACEMENT, "_records", "_journal", "reset")
+READ_DAY = Script("_placement", "read_day")
+READ_HISTORY = Script("_placement", "_history", "read_history")
+READ_JOURNAL = Script("_placement", "_journal", "read_journal")
+READ_LIFT = Script("_placement", "read_lift")
+READ_LOG = Script("_placement", "_log", "read_log")
+READ_MEMORY = Script("_placement", "read_memory")
+RESET = Script("_placement", "_records", "_journal", "reset")
 REWARD = Script(*COUNTING, "AD", "_ads", *_LOG_WRITING, "_log_outcomes", "_conversions", "reward")
-SAVE_MEMORY = Script(*_PLACEMENT, "_journal", "save_memory")
-SAVE_READING = Script(*_PLACEMENT, "_history", "save_reading")
-SUMMARISE = Script(*_PLACEMENT, "summarise")
+SAVE_MEMORY = Script("_placement", "_journal", "save_memory")
+SAVE_READING = Script("_placement", "_history", "save_reading")
+SUMMARISE = Script("_placement", "summarise")
 SYNC = Script(*COUNTING, "_traffic", *_LOG_WRITING, "sync")
-TRIM_LOG = Script(*_PLACEMENT, "_log", "trim_log")
+TRIM_LOG = Script("_placement", "_log", "trim_log")

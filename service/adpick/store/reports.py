@@ -72,9 +72,7 @@ class Reports:
         self, place: PlacementKeys, keys: Sequence[bytes]
     ) -> tuple[list[int], int]:
         """The number of rows on each day, and how many rows the placement has ever removed."""
-        counts, removed = await self._page(
-            lua.COUNT_ROWS, place, len(place.all), len(keys), keys=keys
-        )
+        counts, removed = await self._page(lua.COUNT_ROWS, place, len(keys), keys=keys)
         return counts, int(removed)
 
     def rows_of_day(self, calendar: Calendar, key: bytes) -> AsyncIterator[Page]:
@@ -109,7 +107,7 @@ class Reports:
 
         async def drop(days: Sequence[int], lift_fields: Sequence[bytes]) -> None:
             keys = [key for day in days for key in place.reports(day)]
-            arguments = (len(place.all), calendar.head.revision, len(keys), *lift_fields)
+            arguments = (calendar.head.revision, len(keys), *lift_fields)
             await self._page(lua.DROP_DAYS, place, *arguments, keys=keys)
 
         old = [day for day in calendar.days if day < reports_from]
@@ -140,7 +138,7 @@ class Reports:
 
     async def _read_day(self, calendar: Calendar, key: bytes, *command: object) -> list[Any]:
         place = calendar.place
-        arguments = (len(place.all), calendar.head.first_epoch, *command)
+        arguments = (calendar.head.first_epoch, *command)
         try:
             return await self._page(lua.READ_DAY, place, *arguments, keys=[key])
         except Outdated:

@@ -1,7 +1,7 @@
 -- Creates a placement or changes its settings and campaigns, and adds or changes a page of its ads.
 -- Only the settings and fields that are named change, and an empty value unsets one.
 local edit = cjson.decode(ARGV[1])
-local report_keys = {unpack(KEYS, FIXED_KEYS + 1)}
+local report_keys = {unpack(KEYS, OWN_KEYS + 1)}
 
 -- The worker checked the edit against this edition of the placement; '' stands for none.
 if edit.edition and edit.edition ~= (epoch and edition or '') then return 'outdated' end

@@ -8,7 +8,7 @@ local mode, drawn_at_version, drawn_ms, steady_ms, its_first_epoch, its_epoch, f
 -- `logged` has the first index and the number of selections of each body that follows `shared`.
 local descriptions, new_values, shared = ARGV[2], ARGV[3], ARGV[4]
 -- Their places in KEYS. The day's split rows follow its report.
-local BLOCK, DAYS_REPORT = FIXED_KEYS + 1, FIXED_KEYS + 2
+local BLOCK, DAYS_REPORT = OWN_KEYS + 1, OWN_KEYS + 2
 
 if not epoch then return 'no_placement' end
 
