@@ -1,9 +1,15 @@
-"""The shapes of what the service is sent and what it answers."""
+"""The shapes of what the service is sent and what it answers.
+
+The service's OpenAPI document takes many of the replies from here, with their docstrings.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired
+
+# Pydantic does not read the standard one before Python 3.12.
+from typing_extensions import TypedDict
 
 Policy = Literal["thompson", "adaptive"]
 AdStatus = Literal["active", "paused"]
@@ -13,6 +19,7 @@ BatchStatus = Literal["recorded", "duplicate", "expired", "invalid", "unavailabl
 Context = Mapping[str, str | int | bool | None]
 # By label key, some of its values.
 LabelValues = Mapping[str, Iterable[str | int | bool]]
+Reason = Literal["draw", "holdout", "min_share"]
 Split = Literal["date", "ad", "zone", "campaign"]
 
 
@@ -34,7 +41,9 @@ class SelectRequest(SelectOptions, total=False):
     placement: str
 
 
-class Leader(TypedDict):
+class LeaderReply(TypedDict):
+    """`score` is given where it is not `draw` × `bid`. `pacing` is what pacing has added to it."""
+
     ad: str
     draw: float
     bid: float
@@ -42,12 +51,16 @@ class Leader(TypedDict):
     pacing: NotRequired[float]
 
 
-class Explanation(TypedDict):
-    reason: Literal["draw", "holdout", "min_share"]
+class ExplanationReply(TypedDict):
+    """`probability` is that of this ad in this slot for this request. `rough` marks a tiny one.
+
+    It is no propensity for evaluating other policies: use the holdout's requests for that.
+    """
+
+    reason: Reason
     probability: float
-    # The probability is too small to be told closely.
     rough: bool
-    leaders: list[Leader]
+    leaders: list[LeaderReply]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +69,7 @@ class Slot:
 
     ad: str
     decision_id: str | None
-    explain: Explanation | None = None
+    explain: ExplanationReply | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +83,7 @@ class Selection:
     degraded: bool
     # The request was served by even rotation.
     holdout: bool = False
-    explain: Explanation | None = None
+    explain: ExplanationReply | None = None
     later_slots: tuple[Slot, ...] = ()
 
     @property
@@ -237,7 +250,7 @@ class AdStatistics(TypedDict):
     fill: bool
 
 
-class Totals(TypedDict):
+class TotalsReply(TypedDict):
     selections: int
     successes: int
     failures: int
@@ -249,7 +262,7 @@ class PlacementSummary(PlacementSettings):
     name: str
     total: int
     total_campaigns: int
-    totals: Totals
+    totals: TotalsReply
     reward: float
     was_reset: bool
 
@@ -266,24 +279,32 @@ class ValueLeader(TypedDict):
     rate: float
 
 
-class ContextValue(TypedDict):
+class ValueReply(TypedDict):
+    """`value` is null for all the rare values together. `share` is of those that named one."""
+
     value: str | None
     share: float
     selections: float
     leaders: list[ValueLeader]
 
 
-class Attribute(TypedDict):
+class AttributeReply(TypedDict):
+    """`importance` is the learnt standard deviation of an ad's log odds between the values.
+
+    While `rough`, it and the leaders rest on too few clicks to go by. `sent` is the share of the
+    recent selections that named it, and `distinct` the number of values that they told apart.
+    """
+
     name: str
     importance: float
     rough: bool
     sent: float
     distinct: int
-    values: list[ContextValue]
+    values: list[ValueReply]
 
 
-class ContextReport(TypedDict):
-    attributes: list[Attribute]
+class ContextReply(TypedDict):
+    attributes: list[AttributeReply]
 
 
 class GroupTotals(TypedDict):
@@ -315,7 +336,11 @@ class Lift(TypedDict):
 
 
 class ReportRow(TypedDict):
-    """It has the names that the report is split by."""
+    """It has the names that `by` lists. `date` is in the placement's time zone.
+
+    `revenue` sums reward × the price at selection, and `cpm` ÷ 1,000 for each selection.
+    `value` is that of the conversions, less refunds.
+    """
 
     date: NotRequired[str]
     ad: NotRequired[str]
@@ -330,11 +355,16 @@ class ReportRow(TypedDict):
 
 
 class LogEvent(TypedDict):
+    """A selection has the fields from `slot` to `candidates`.
+
+    `selections`, `successes`, `reward`, `revenue`, `conversions` and `value` are what the event
+    added to the report's row for its `date`, `ad`, `zone` and `campaign`.
+    """
+
     type: Literal["selection", "reward", "withdrawal", "void", "conversion"]
     time: str
     decision_id: str | None
     ad: str
-    # The report's row that it belongs to, and what it added there.
     date: str | None
     zone: str | None
     campaign: str | None
@@ -345,7 +375,7 @@ class LogEvent(TypedDict):
     context: NotRequired[dict[str, str]]
     price: NotRequired[float | None]
     cpm: NotRequired[float | None]
-    reason: NotRequired[Literal["draw", "holdout", "min_share"]]
+    reason: NotRequired[Reason]
     degraded: NotRequired[bool]
     probability: NotRequired[float | None]
     candidates: NotRequired[list[str] | None]
@@ -359,16 +389,17 @@ class LogEvent(TypedDict):
 
 
 class LogPage(TypedDict):
+    """`missed` events were dropped unread between `after` and `next`, and `remaining` follow it."""
+
     events: list[LogEvent]
-    # The cursor to go on from, how many events before it were dropped unread, and how many follow.
     next: str
     missed: int
     remaining: int
     enabled: bool
 
 
-class Report(TypedDict):
-    """`rows` is one page of the `matching` rows."""
+class ReportReply(TypedDict):
+    """`matching` counts the rows of all the pages."""
 
     matching: int
     rows: list[ReportRow]

@@ -11,13 +11,13 @@ from adpick_client.messages import (
     Campaign,
     CampaignChanges,
     CampaignStatistics,
-    ContextReport,
+    ContextReply,
     Lift,
     LogPage,
     Placement,
     PlacementSettings,
     PlacementSummary,
-    Report,
+    ReportReply,
     Split,
 )
 from adpick_client.transport import Caller
@@ -128,10 +128,10 @@ class OperatorCalls(Caller):
 
     async def get_context(
         self, placement: str = "default", *, timeout: float | None = None
-    ) -> ContextReport:
+    ) -> ContextReply:
         """How much each attribute matters, and the leading ads for its commonest values."""
         path = placement_path(placement, "/context")
-        return cast(ContextReport, await self._get(path, "attributes", timeout))
+        return cast(ContextReply, await self._get(path, "attributes", timeout))
 
     async def get_lift(
         self,
@@ -155,11 +155,11 @@ class OperatorCalls(Caller):
         offset: int = 0,
         limit: int = 1000,
         timeout: float | None = None,
-    ) -> Report:
+    ) -> ReportReply:
         """One page of rows, by date and ad unless `by` names other splits."""
         query = {"from": start, "to": end, "by": splits(by), "offset": offset, "limit": limit}
         path = placement_path(placement, "/report", query)
-        return cast(Report, await self._get(path, "rows", timeout))
+        return cast(ReportReply, await self._get(path, "rows", timeout))
 
     async def get_report_csv(
         self,

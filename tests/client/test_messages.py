@@ -2,7 +2,8 @@
 
 import pytest
 
-from adpick.api.schemas import ads, campaigns, log, replies, report_replies, requests, updates
+from adpick.api.schemas import ads, campaigns, replies, requests, updates
+from adpick.store.sums import MEASURES
 from adpick_client import messages
 
 
@@ -29,12 +30,13 @@ def test_the_client_can_send_every_field_of_a_selection():
         (messages.AdStatistics, replies.AdStatistics),
         (messages.CampaignStatistics, campaigns.CampaignReply),
         (messages.PlacementSummary, replies.PlacementReply),
-        (messages.ReportRow, report_replies.ReportRow),
-        (messages.GroupTotals, report_replies.GroupTotals),
-        (messages.LogEvent, log.LogEvent),
-        (messages.LogPage, log.LogPage),
-        (messages.Lift, report_replies.LiftReply),
+        (messages.Lift, replies.LiftReply),
     ],
 )
 def test_the_client_knows_every_field_of_a_reply(known, sent):
     assert known.__annotations__.keys() == sent.__annotations__.keys()
+
+
+def test_the_replies_describe_every_measure():
+    assert [*messages.ReportRow.__annotations__] == ["date", "ad", "zone", "campaign", *MEASURES]
+    assert messages.GroupTotals.__annotations__.keys() == {*MEASURES} - {"successes"}

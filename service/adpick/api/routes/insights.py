@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from adpick.api.routes.placements import as_json
 from adpick.api.routes.state import KEY, NamedLane, WorkerReporter
-from adpick.api.schemas.insight_replies import ContextReply, HistoryReply, Overview
+from adpick.api.schemas.insight_replies import HistoryReply, Overview
 from adpick.api.schemas.queries import HistoryQuery, NoParameters, OverviewQuery
 from adpick.api.schemas.replies import problems
 from adpick.engine.placement import Placement
@@ -16,6 +16,7 @@ from adpick.reporting.overview import overview
 from adpick.reporting.snapshot import Snapshot
 from adpick.reporting.statistics import Statistics
 from adpick.store.readings import RESOLUTIONS, Ring
+from adpick_client.messages import ContextReply
 
 router = APIRouter(prefix="/placements", tags=["Placements"], dependencies=[KEY])
 

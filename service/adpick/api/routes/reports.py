@@ -17,10 +17,8 @@ from starlette.types import Receive, Scope, Send
 from adpick import limits
 from adpick.api.routes.placements import as_json
 from adpick.api.routes.state import KEY, NamedLane
-from adpick.api.schemas.log import LogPage, LogQuery
-from adpick.api.schemas.queries import Parameters
-from adpick.api.schemas.replies import problems
-from adpick.api.schemas.report_replies import LiftReply, ReportReply
+from adpick.api.schemas.queries import LogQuery, Parameters
+from adpick.api.schemas.replies import LiftReply, problems
 from adpick.engine.admin import ensure_default
 from adpick.errors import AdpickError
 from adpick.reporting import spreadsheet
@@ -30,6 +28,7 @@ from adpick.reporting.lift import measure_lift
 from adpick.reporting.log_pages import read_page
 from adpick.reporting.splits import ReportRow, Split
 from adpick.store.log import Cursor
+from adpick_client.messages import LogPage, ReportReply
 
 log = logging.getLogger("adpick")
 router = APIRouter(prefix="/placements", tags=["Reports"], dependencies=[KEY])

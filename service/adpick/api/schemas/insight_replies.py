@@ -71,36 +71,3 @@ class Overview(PlacementStatistics):
     axis: tuple[float, float] | None
     axis_in_money: bool
     history: HistoryReply
-
-
-class ValueLeader(TypedDict):
-    ad: str
-    rate: float
-
-
-class ValueReply(TypedDict):
-    """`value` is null for all the rare values together. `share` is of those that named one."""
-
-    value: str | None
-    share: float
-    selections: float
-    leaders: list[ValueLeader]
-
-
-class AttributeReply(TypedDict):
-    """`importance` is the learnt standard deviation of an ad's log odds between the values.
-
-    While `rough`, it and the leaders rest on too few clicks to go by. `sent` is the share of the
-    recent selections that named it, and `distinct` the number of values that they told apart.
-    """
-
-    name: str
-    importance: float
-    rough: bool
-    sent: float
-    distinct: int
-    values: list[ValueReply]
-
-
-class ContextReply(TypedDict):
-    attributes: list[AttributeReply]

@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
 
+from adpick import limits
 from adpick.api.schemas.fields import AdId
 from adpick.definitions import Name
 from adpick.reporting.statistics import Listing
+from adpick.store.log import CURSOR
 from adpick.store.readings import RESOLUTIONS
 
 Resolution = IntEnum("Resolution", {f"seconds_{n}": n for n in RESOLUTIONS})  # type: ignore[misc]
@@ -41,6 +43,13 @@ class OverviewQuery(Listing, HistoryQuery):
     def exact_first(self) -> bool:
         """The dashboard's table is always sorted, but whoever types a whole id wants that ad."""
         return True
+
+
+class LogQuery(Parameters):
+    after: str | None = Field(
+        None, pattern=CURSOR, description="An earlier page's `next`. Left out: from the oldest."
+    )
+    limit: int = Field(1_000, ge=1, le=limits.LOG_PAGE_EVENTS)
 
 
 class PutPlacementQuery(Parameters):

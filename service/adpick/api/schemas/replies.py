@@ -6,30 +6,14 @@ from typing_extensions import TypedDict
 
 from adpick.api.schemas.ads import AdReply
 from adpick.api.schemas.fields import reply_of
-from adpick.choice.decision import Reason
 from adpick.definitions import PlacementSettings
-
-
-class LeaderReply(TypedDict):
-    """`score` is given where it is not `draw` × `bid`. `pacing` is what pacing has added to it."""
-
-    ad: str
-    draw: float
-    bid: float
-    score: NotRequired[float]
-    pacing: NotRequired[float]
-
-
-class ExplanationReply(TypedDict):
-    """`probability` is that of this ad in this slot for this request. `rough` marks a tiny one.
-
-    It is no propensity for evaluating other policies: use the holdout's requests for that.
-    """
-
-    reason: Reason
-    probability: float
-    rough: bool
-    leaders: list[LeaderReply]
+from adpick_client.messages import (
+    BatchStatus,
+    ExplanationReply,
+    GroupTotals,
+    RewardStatus,
+    TotalsReply,
+)
 
 
 class SlotReply(TypedDict):
@@ -69,11 +53,11 @@ class SelectBatchReply(TypedDict):
 
 
 class RewardReply(TypedDict):
-    status: Literal["recorded", "duplicate"]
+    status: RewardStatus
 
 
 class BatchResult(TypedDict):
-    status: Literal["recorded", "duplicate", "expired", "invalid", "unavailable"]
+    status: BatchStatus
     detail: NotRequired[str]
 
 
@@ -103,12 +87,6 @@ class AdStatistics(AdReply):
     interval: tuple[float, float] | None
     probability_best: float
     fill: bool
-
-
-class TotalsReply(TypedDict):
-    selections: int
-    successes: int
-    failures: int
 
 
 class PlacementReply(reply_of(PlacementSettings)):  # type: ignore[misc]
@@ -141,6 +119,31 @@ class PlacementList(TypedDict):
 
     total: int
     placements: list[PlacementReply]
+
+
+class LiftReply(TypedDict):
+    """A lift of 0.2 is 20% more a selection. Where a figure is null, `reason` says why.
+
+    It says nothing of conversions, or of value, where neither group has any. `reasons` has the same
+    by the figure's name. The days are the first and the last of those asked for that had a holdout,
+    and the last of them that had a reward by ad.
+    """
+
+    policy: GroupTotals
+    holdout: GroupTotals
+    lift: float | None
+    interval: tuple[float, float] | None
+    revenue_lift: float | None
+    revenue_interval: tuple[float, float] | None
+    conversion_lift: float | None
+    conversion_interval: tuple[float, float] | None
+    value_lift: float | None
+    value_interval: tuple[float, float] | None
+    reason: str | None
+    reasons: dict[str, str]
+    first_day: str | None
+    last_day: str | None
+    last_day_by_ad: str | None
 
 
 class Health(TypedDict):
