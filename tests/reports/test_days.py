@@ -11,6 +11,7 @@ from adpick.clock import date_of
 from adpick.errors import Unavailable
 from adpick.reporting import trimming
 from adpick.store.calls import Outdated
+from adpick.store.keys import PlacementKeys
 from adpick.store.store import Edit
 from adpick.store.transport.link import Link
 from adpick_client import Client
@@ -144,7 +145,7 @@ def test_lowering_report_days_drops_the_older_days_and_keeps_the_lift(home, redi
 
 async def test_a_placement_that_nobody_uses_is_trimmed_too(store, redis, monkeypatch):
     monkeypatch.setattr(trimming, "_PAUSE_SECONDS", 0)
-    await store.edit(store.keys_of("unused"), Edit(edition=None))
+    await store.edit(PlacementKeys("unused"), Edit(edition=None))
     for age in (10, 200):
         plant_day(redis, "unused", (now := today()) - age, {"a": "[1]"})
     await trimming.trim_all(store)
@@ -152,7 +153,7 @@ async def test_a_placement_that_nobody_uses_is_trimmed_too(store, redis, monkeyp
 
 
 async def test_nothing_is_dropped_on_the_word_of_redis_clock_alone(store, redis, monkeypatch):
-    await store.edit(store.keys_of("early"), Edit(edition=None))
+    await store.edit(PlacementKeys("early"), Edit(edition=None))
     plant_day(redis, "early", day := today() - 200, {"a": "[1]"})
     monkeypatch.setattr(trimming, "steady_ms", lambda: day * 86_400_000)
     await trimming.trim(store, "early")
@@ -161,7 +162,7 @@ async def test_nothing_is_dropped_on_the_word_of_redis_clock_alone(store, redis,
 
 async def test_nothing_is_dropped_by_settings_that_have_since_changed(home, store, redis, zone):
     plant_day(redis, home.name, day := today(zone) - 50, {"a": "[1]"})
-    calendar = await store.reports.calendar(store.keys_of(home.name))
+    calendar = await store.reports.calendar(PlacementKeys(home.name))
     home.put(report_days=800)
     with pytest.raises(Outdated):
         await store.reports.trim(calendar, day + 1, 0)
@@ -180,7 +181,7 @@ async def test_a_deletion_that_is_cut_short_leaves_no_day(home, store, redis, zo
 
     monkeypatch.setattr(Link, "command", away_before_unlink)
     with pytest.raises(Unavailable):
-        await store.delete(store.keys_of(home.name))
+        await store.delete(PlacementKeys(home.name))
     assert stored_days(redis, home.name) == []
 
 

@@ -8,6 +8,7 @@ import pytest
 from adpick.engine.placement import Placement
 from adpick.reporting.alerts import MOST_SERIES
 from adpick.reporting.watched import SILENCE
+from adpick.store.keys import PlacementKeys
 from adpick.store.store import Edit
 from harness.servers import wait_for
 from tests.caller import Caller, accepted
@@ -98,7 +99,7 @@ async def test_a_silence_that_shuts_no_ad_out_ends_with_a_click(home, store, cas
 
 async def test_the_series_are_bounded_and_are_the_worst(http, store, redis):
     for number in range(MOST_SERIES + 20):
-        place = store.keys_of(f"never-clicked-{number}")
+        place = PlacementKeys(f"never-clicked-{number}")
         await store.edit(place, Edit(edition=None))
         redis.hset(place.part(b"counts"), "total", f"[0,{(10 + number) * 1_000},0,0,0,0]")
         await SILENCE.note(Placement(place.name, store))

@@ -12,6 +12,7 @@ from adpick.reporting.daily import Daily
 from adpick.reporting.days import between
 from adpick.reporting.splits import FEW_ROWS
 from adpick.store.calls import PAGE
+from adpick.store.keys import PlacementKeys
 from harness.servers import PATIENCE_SECONDS, wait_for
 from harness.stored_days import plant_day, today
 from tests.faults.observing import metrics
@@ -62,7 +63,7 @@ def tracing():
 
 async def test_readers_that_come_together_and_stall_take_about_the_memory_of_one(site, store):
     async def peak_of(readers):
-        daily, place = Daily(store.reports), store.keys_of(site.name)
+        daily, place = Daily(store.reports), PlacementKeys(site.name)
         with tracing():
             async with asyncio.timeout(PATIENCE_SECONDS):
                 stalled = await asyncio.gather(*(begin(daily, place) for _ in range(readers)))
@@ -76,7 +77,7 @@ async def test_readers_that_come_together_and_stall_take_about_the_memory_of_one
 
 async def test_a_cancelled_reading_frees_its_rows_though_its_error_is_kept(site, store, redis):
     with tracing():
-        reading = await half_read(Daily(store.reports), store.keys_of(site.name), redis)
+        reading = await half_read(Daily(store.reports), PlacementKeys(site.name), redis)
         reading.cancel()
         with pytest.raises(asyncio.CancelledError) as kept:
             await reading
@@ -86,7 +87,7 @@ async def test_a_cancelled_reading_frees_its_rows_though_its_error_is_kept(site,
 
 
 async def test_a_small_report_does_not_wait_for_a_large_one(site, store, redis, zone):
-    daily, place = Daily(store.reports), store.keys_of(site.name)
+    daily, place = Daily(store.reports), PlacementKeys(site.name)
     large = await half_read(daily, place, redis)
     rows, _ = await begin(daily, place, range(today(zone)))
     assert (len(rows), large.done()) == (3, False)

@@ -24,6 +24,7 @@ from adpick.engine.placement import DEFAULT, Placement
 from adpick.engine.rules import check_ads, settle_settings
 from adpick.errors import Conflict, NotFound, Unavailable, UnknownPlacement
 from adpick.store.calls import Outdated
+from adpick.store.keys import PlacementKeys
 from adpick.store.records import Summary
 from adpick.store.store import Edit
 from adpick.times import day_of
@@ -100,7 +101,7 @@ async def summaries(
 
     async def summarise(name: str) -> T | None:
         with suppress(UnknownPlacement):
-            return describe(await store.summarise(store.keys_of(name)))
+            return describe(await store.summarise(PlacementKeys(name)))
         return None
 
     await ensure_default(engine.lane(DEFAULT).placement)

@@ -13,6 +13,7 @@ from adpick.engine.pacing import pacing_for
 from adpick.errors import Conflict, Unavailable, UnknownPlacement
 from adpick.store import Store
 from adpick.store.calls import FULL, Outdated
+from adpick.store.keys import PlacementKeys
 from adpick.store.records import Changes, Head
 from adpick.store.store import Edit
 from adpick.store.writes import SelectionRun
@@ -43,7 +44,7 @@ class Placement:
     def __init__(self, name: str, store: Store) -> None:
         self.name = name
         self.store = store
-        self.keys = store.keys_of(name)
+        self.keys = PlacementKeys(name)
         # Always a whole placement. It serves in an outage while its successor loads.
         self.mirror: Mirror | None = None
         self.asked_at = 0.0

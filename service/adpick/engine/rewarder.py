@@ -24,7 +24,6 @@ from adpick.errors import (
     UnknownPlacement,
 )
 from adpick.store.calls import PAGE, Outdated
-from adpick.store.counting import Occasion
 from adpick.store.writes import VOID, Conversion, Outcome, Reward, Ticket
 from adpick.tasks import Tasks, group_size, settle
 
@@ -135,13 +134,11 @@ class Rewarder:
     ) -> None:
         placement, letters = self._placement, ""
         if rewards := [verdict for verdict in verdicts if isinstance(verdict, Reward)]:
-            now_ms, model = mirror.now_ms(), model_class(mirror.head.settings)
-            today = mirror.catalogue.day(now_ms)
-            occasion = Occasion(
-                mirror.head, now_ms, today, model.takes_amounts, model.reads_journal
-            )
+            now_ms = mirror.now_ms()
             placement.note_change()
-            letters = await placement.store.counting.reward(placement.keys, occasion, rewards)
+            letters = await placement.store.counting.reward(
+                placement.keys, mirror.head, now_ms, mirror.catalogue.day(now_ms), rewards
+            )
         letter = iter(letters)
         for request, verdict in zip(group, verdicts, strict=True):
             status = _status(next(letter), request) if isinstance(verdict, Reward) else verdict

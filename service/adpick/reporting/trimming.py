@@ -9,6 +9,7 @@ from adpick.engine.engine import attempt
 from adpick.reporting.days import latest
 from adpick.store import Store
 from adpick.store.calls import Outdated
+from adpick.store.keys import PlacementKeys
 
 _FIRST_ROUND_SECONDS = 600
 _ROUND_SECONDS = 6 * 3_600
@@ -17,7 +18,7 @@ _PAUSE_SECONDS = 0.05
 
 async def trim(store: Store, name: str) -> None:
     while True:
-        calendar = await store.reports.calendar(store.keys_of(name))
+        calendar = await store.reports.calendar(PlacementKeys(name))
         settings = calendar.head.settings
         # Both clocks must agree, so that one which jumps ahead deletes nothing.
         now_ms = min(calendar.now_ms, steady_ms())

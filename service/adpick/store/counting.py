@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 import orjson
@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 
 from adpick import limits
 from adpick.bandit.journal import NO_SLOT
+from adpick.bandit.models import model_class
 from adpick.clock import steady_ms
 from adpick.store import lua
 from adpick.store.calls import PAGE, call
@@ -23,26 +24,15 @@ from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, cell_o
 _read_changes = msgspec.json.Decoder(Changes).decode
 
 
-class Occasion(NamedTuple):
-    """What a group of rewards is counted under. Redis checks that `head` still stands."""
-
-    head: Head
-    now_ms: int
-    today: int
-    keeps_amounts: bool
-    keeps_journal: bool
-
-
 class _MoreKeys:
     """The keys of the blocks and days that rewards need, each with its place in Lua's KEYS."""
 
-    def __init__(self, place: PlacementKeys, occasion: Occasion) -> None:
+    def __init__(self, place: PlacementKeys, kept_days: int, today: int) -> None:
         self.keys: list[bytes] = []
         self._place = place
         self._blocks: dict[int, int] = {}
         self._days: dict[int, int] = {}
-        kept_days = occasion.head.settings.report_days
-        self._first_day = occasion.today - kept_days + 1 if kept_days else inf
+        self._first_day = today - kept_days + 1 if kept_days else inf
 
     def block(self, name: int) -> int:
         if name not in self._blocks:
@@ -115,18 +105,18 @@ class Counting:
         return changes
 
     async def reward(
-        self, place: PlacementKeys, occasion: Occasion, rewards: Sequence[Reward]
+        self, place: PlacementKeys, head: Head, now_ms: int, today: int, rewards: Sequence[Reward]
     ) -> str:
-        """Returns a letter for each reward, as scripts/reward.lua explains them."""
-        head, now_ms, today, keeps_amounts, keeps_journal = occasion
-        more = _MoreKeys(place, occasion)
+        """Returns a letter for each, as in scripts/reward.lua. Redis checks that `head` stands."""
+        model = model_class(head.settings)
+        more = _MoreKeys(place, head.settings.report_days, today)
         items: list[tuple[object, ...]] = []
         descriptions = []
         for reward in rewards:
             target, outcome = reward.target, reward.outcome
             if isinstance(target, str):
                 items.append(("ad", outcome, target))
-                if keeps_journal:
+                if model.reads_journal:
                     descriptions.append(describe(0, now_ms, NO_SLOT))
                 continue
             decision = target.decision
@@ -137,18 +127,18 @@ class Counting:
             mark = more.block(target.block), target.at, target.expires_ms
             if isinstance(outcome, Conversion):
                 described, ending = b"", b""
-                if keeps_journal:
+                if model.reads_journal:
                     described, ending = describe_conversion(outcome.value, *event)
                 terms = outcome.id, repr(outcome.value), time_ms + _window_ms(head, outcome)
                 items.append(("conversion", *terms, cell, *mark, *ending))
             else:
-                described = describe(*event) if keeps_journal else b""
+                described = describe(*event) if model.reads_journal else b""
                 value, price = outcome is not None and outcome, decision.price
                 items.append(("decision", value, cell, price, *mark))
             descriptions.append(described)
         prices = (head.settings.default_bid or 0, limits.REVENUE_MAGNITUDE)
         day_now = (today, more.report(today))
-        request = (head.revision, steady_ms(), keeps_amounts, *prices, day_now, items)
+        request = (head.revision, steady_ms(), model.takes_amounts, *prices, day_now, items)
         log = []
         if head.settings.log_megabytes:
             log = [shared_of(head), *(outcome_body(head.settings, it, now_ms) for it in rewards)]

@@ -1,7 +1,7 @@
 """The keys that belong to no one placement: the format, the list of names, and deletions."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from adpick.store import keys
 from adpick.store.calls import PAGE, migrate
@@ -15,9 +15,8 @@ _TOMBSTONE_SECONDS = 3_600
 
 
 class Directory:
-    def __init__(self, link: Link, keys_of: Callable[[str], PlacementKeys]) -> None:
+    def __init__(self, link: Link) -> None:
         self._link = link
-        self._keys_of = keys_of
 
     async def check_format(self) -> None:
         """Refuses a newer format, migrates an older one, and records this one in an empty Redis.
@@ -74,7 +73,7 @@ class Directory:
     async def _migrate_all(self) -> None:
         names = await self.names()
         for first in range(0, len(names), _MIGRATIONS_AT_ONCE):
-            some = map(self._keys_of, names[first : first + _MIGRATIONS_AT_ONCE])
+            some = map(PlacementKeys, names[first : first + _MIGRATIONS_AT_ONCE])
             await asyncio.gather(*(migrate(self._link, place) for place in some))
 
 

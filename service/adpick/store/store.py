@@ -47,14 +47,11 @@ class Edit(NamedTuple):
 class Store:
     def __init__(self, url: str | None, deadline: float) -> None:
         self._link = Link(url, deadline)
-        self.directory = Directory(self._link, self.keys_of)
+        self.directory = Directory(self._link)
         self.counting = Counting(self._link)
         self.log = Log(self._link)
         self.memories = Memories(self._link)
         self.reports = Reports(self._link)
-
-    def keys_of(self, name: str) -> PlacementKeys:
-        return PlacementKeys(name)
 
     async def open(self) -> None:
         await self._link.open(keys.FORMAT)
