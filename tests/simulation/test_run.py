@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from adpick.simulation.comparison import RegretCurves, compare
+from adpick.cli.simulate import _table
+from adpick.simulation.comparison import compare
 from adpick.simulation.player import Yardstick
 from adpick.simulation.policies import POLICIES
 from adpick.simulation.run import regret_curve
@@ -75,7 +76,7 @@ def test_a_shuffle_keeps_the_rates_and_changes_their_order():
 
 def test_the_yardsticks_lose_what_theory_says():
     scenario = Scenario(rates=(0.1, 0.9), rounds=4000, batch=10)
-    regret = {name: o.mean for name, o in compare(scenario, list(POLICIES), 4, 0).items()}
+    regret = {name: o[:, -1].mean() for name, o in compare(scenario, list(POLICIES), 4, 0).items()}
     assert regret["uniform"] == pytest.approx(4000 * 0.8 / 2, rel=0.03)
     assert regret["epsilon-greedy"] == pytest.approx(4000 * 0.8 * 0.05, rel=0.15)
     assert regret["thompson"] < regret["ucb1"] < 8 * np.log(4000) / 0.8
@@ -83,16 +84,15 @@ def test_the_yardsticks_lose_what_theory_says():
 
 def test_a_run_depends_on_neither_the_jobs_nor_the_other_runs():
     scenario = Scenario(ads=5, beta=(2, 20), rounds=1000, batch=50)
-    alone = compare(scenario, ["adaptive"], 2, 7)["adaptive"].regrets
-    among = compare(scenario, ["ucb1", "adaptive"], 3, 7, jobs=2)["adaptive"].regrets
+    alone = compare(scenario, ["adaptive"], 2, 7)["adaptive"][:, -1]
+    among = compare(scenario, ["ucb1", "adaptive"], 3, 7, jobs=2)["adaptive"][:, -1]
     assert alone.tolist() == among[:2].tolist()
     assert alone[0] != alone[1]
 
 
 def test_the_summary():
-    outcome = RegretCurves(np.array([[0.0, 10.0], [0.0, 30.0]]))
-    assert (outcome.mean, outcome.standard_error) == pytest.approx((20, 10))
-    assert outcome.percentile_99 == pytest.approx(29.8)
+    table = _table({"mine": np.array([[0.0, 1e6], [0.0, 3e6]])})
+    assert table.split()[-4:] == ["mine", "2,000,000.0", "1,000,000.0", "2,980,000.0"]
 
 
 @pytest.mark.parametrize(
@@ -105,4 +105,4 @@ def test_the_summary():
 )
 def test_adaptive_loses_far_fewer_clicks(scenario):
     outcomes = compare(scenario, ["thompson", "adaptive"], 5, 0)
-    assert outcomes["adaptive"].mean < 0.65 * outcomes["thompson"].mean
+    assert outcomes["adaptive"][:, -1].mean() < 0.65 * outcomes["thompson"][:, -1].mean()

@@ -23,7 +23,7 @@ def world_of(scenario):
 
 
 def regret(scenario, policy):
-    return compare(scenario, [policy], 1, 0)[policy].mean
+    return compare(scenario, [policy], 1, 0)[policy][0, -1]
 
 
 def test_the_regret_of_a_page_is_against_the_best_ads_in_the_best_slots():

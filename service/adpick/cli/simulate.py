@@ -6,10 +6,12 @@ import os
 from pathlib import Path
 
 import click
+import numpy as np
 
+from adpick.bandit.counts import Floats
 from adpick.cli.simulate_sale import simulate_sale
 from adpick.simulation.built_in import NAMED
-from adpick.simulation.comparison import RegretCurves, compare
+from adpick.simulation.comparison import compare
 from adpick.simulation.policies import POLICIES
 from adpick.simulation.reader import ScenarioError, load
 from adpick.simulation.run import curve_rounds
@@ -83,7 +85,7 @@ def simulate(
 
     title = f"{name}: rounds {scenario.rounds:,}, batch {scenario.batch:,}, runs {runs:,}"
     if as_json:
-        regrets = {policy: result.regrets.tolist() for policy, result in results.items()}
+        regrets = {policy: curves[:, -1].tolist() for policy, curves in results.items()}
         click.echo(json.dumps({"regret": regrets[chosen[0]], "policies": regrets}))
     else:
         click.echo(f"{title}\n\n{_table(results)}")
@@ -99,9 +101,11 @@ def simulate(
             raise click.ClickException(f"cannot write {plot}: {error.strerror}") from None
 
 
-def _table(results: dict[str, RegretCurves]) -> str:
+def _table(results: dict[str, Floats]) -> str:
     lines = [f"{'policy':<15}{'mean regret':>13}{'standard error':>16}{'99th percentile':>17}"]
-    for policy, result in results.items():
-        error = "-" if math.isnan(result.standard_error) else f"{result.standard_error:,.1f}"
-        lines.append(f"{policy:<15}{result.mean:>13,.1f}{error:>16}{result.percentile_99:>17,.1f}")
+    for policy, curves in results.items():
+        regrets, runs = curves[:, -1], len(curves)
+        error = f"{regrets.std(ddof=1) / math.sqrt(runs):,.1f}" if runs > 1 else "-"
+        worst = np.percentile(regrets, 99)
+        lines.append(f"{policy:<15}{regrets.mean():>13,.1f}{error:>16}{worst:>17,.1f}")
     return "\n".join(lines)

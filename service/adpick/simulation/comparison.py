@@ -1,12 +1,11 @@
-"""Many runs of several policies, spread over processes and summarised."""
+"""Many runs of several policies, spread over processes."""
 
-import math
 import operator
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from multiprocessing import Pool
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -19,36 +18,16 @@ from adpick.simulation.scenario import Scenario
 T = TypeVar("T")
 
 
-class RegretCurves(NamedTuple):
-    # One regret curve a run.
-    curves: Floats
-
-    @property
-    def regrets(self) -> Floats:
-        return self.curves[:, -1]
-
-    @property
-    def mean(self) -> float:
-        return float(self.regrets.mean())
-
-    @property
-    def standard_error(self) -> float:
-        """Of the mean; NaN after a single run."""
-        runs = len(self.regrets)
-        return float(self.regrets.std(ddof=1)) / math.sqrt(runs) if runs > 1 else math.nan
-
-    @property
-    def percentile_99(self) -> float:
-        return float(np.percentile(self.regrets, 99))
-
-
 def compare(
     scenario: Scenario, policies: Sequence[str], runs: int, seed: int, jobs: int = 1
-) -> dict[str, RegretCurves]:
-    """Run i has the same rates under every policy, and does not depend on `runs` or `jobs`."""
+) -> dict[str, Floats]:
+    """By policy, a regret curve for each run.
+
+    Run i has the same rates under every policy, and does not depend on `runs` or `jobs`.
+    """
     plays = {policy: partial(regret_curve, scenario, POLICIES[policy], seed) for policy in policies}
     results = play_runs(plays, runs, jobs)
-    return {policy: RegretCurves(np.array(curves)) for policy, curves in results.items()}
+    return {policy: np.array(curves) for policy, curves in results.items()}
 
 
 def play_runs(plays: Mapping[str, Callable[[int], T]], runs: int, jobs: int) -> dict[str, list[T]]:
