@@ -1,15 +1,16 @@
 """What the regret benchmark runs beside adpick's policies."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from adpick.bandit.adaptive import Adaptive
 from adpick.bandit.counts import Bools, Ints
 from adpick.choice.catalogue import Candidates
 from adpick.choice.decision import Query
 from adpick.definitions import PlacementSettings
 from adpick.simulation.player import Player, Service, Yardstick
+from adpick.simulation.queries import make_queries
 from adpick.simulation.world import World
 
 # The best of seven settings that were tried on `audiences`.
@@ -34,14 +35,10 @@ class Uncorrected(Yardstick):
 class Unlabelled(Service):
     """`adaptive`, but not told the ads' labels."""
 
-    sends_labels = False
-
     def __init__(self, world: World, rng: np.random.Generator) -> None:
-        super().__init__(Adaptive, PlacementSettings("adaptive"), world, rng)
-
-
-class _OneZone(Unlabelled):
-    sends_zones = False
+        world = copy(world)
+        world.labels = {}
+        super().__init__(PlacementSettings("adaptive"), world, rng)
 
 
 class PlacementAZone(Player):
@@ -49,7 +46,9 @@ class PlacementAZone(Player):
 
     def __init__(self, world: World, rng: np.random.Generator) -> None:
         assert world.scenario.zones
-        self._placements = [_OneZone(world, rng) for _ in range(world.scenario.zones.values)]
+        one_zone = copy(world)
+        one_zone.scenario = world.scenario.model_copy(update={"zones": None})
+        self._placements = [Unlabelled(one_zone, rng) for _ in range(world.scenario.zones.values)]
         super().__init__(self._placements[0].store)
         self.stores = [placement.store for placement in self._placements]
         self._slots = len(world.scenario.slots)
@@ -72,14 +71,19 @@ class PlacementAZone(Player):
 class VowpalWabbit(Yardstick):
     """For one slot, ads that stay and clicks that come at once. It learns after each batch."""
 
-    reads_context = True
-
     def __init__(self, world: World, rng: np.random.Generator) -> None:
         super().__init__(world, rng)
+        self.store.catalogue.configure(PlacementSettings(context=tuple(world.scenario.context)))
         self._workspace = new_workspace()
         self._ads = [f"|A ad{row}" for row in range(world.scenario.all_ads)]
         # For each context, the chances of the ads when it was last served.
         self._chances: dict[str, list[float]] = {}
+        # Those of the last requests.
+        self._queries: list[Query] = []
+
+    def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
+        self._queries = make_queries(self.world, self.store.catalogue, values, requests)
+        return super().choose(now, values, requests)
 
     def pick(self, candidates: Candidates, query: Query, requests: int) -> Ints:
         shared = _shared(query)
@@ -89,7 +93,7 @@ class VowpalWabbit(Yardstick):
         return self.rng.choice(len(chances), (requests, 1), p=chances)
 
     def observe(self, now: int, pages: Ints, clicked: Bools) -> None:
-        contexts = map(_shared, self.queries)
+        contexts = map(_shared, self._queries)
         for shared, row, click in zip(contexts, pages[:, 0], clicked[:, 0], strict=True):
             ads = self._ads.copy()
             ads[row] = f"0:{-int(click)}:{self._chances[shared][row]} {ads[row]}"

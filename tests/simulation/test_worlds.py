@@ -1,16 +1,12 @@
 """Context, targeting, slots, bids, priors and wear-out, and what a model is told of them."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 
 from adpick.bandit.model import Audience
 from adpick.bandit.thompson import Thompson
-from adpick.definitions import PlacementSettings
 from adpick.simulation.built_in import BUILT_IN
 from adpick.simulation.comparison import compare
-from adpick.simulation.player import Service
 from adpick.simulation.policies import POLICIES
 from adpick.simulation.run import regret_curve
 from adpick.simulation.scenario import AttributeSpec, PriorSpec, Scenario, WearOut
@@ -81,7 +77,7 @@ def test_ads_wear_out_at_their_own_pace():
     assert np.quantile(world.rates, [0, 0.5, 1]) == pytest.approx([0.4, 0.6, 0.766], abs=0.02)
 
 
-def test_the_journal_adds_up_to_the_counts_and_dates_a_late_click_by_its_selection():
+def test_the_journal_adds_up_to_the_counts_and_dates_a_late_click_by_its_selection(monkeypatch):
     journals, counts = [], {}
 
     class Listener(Thompson):
@@ -105,7 +101,8 @@ def test_the_journal_adds_up_to_the_counts_and_dates_a_late_click_by_its_selecti
     changes = {"lifetime": 2_000, "click_delay": 300, "rounds": 3_000, "batch": 70}
     context = {"device": AttributeSpec(values=3)}
     scenario = Scenario(ads=5, beta=(4, 10), context=context, slots=(1, 0.5), **changes)
-    regret_curve(scenario, partial(Service, Listener, PlacementSettings()), 0, 0)
+    monkeypatch.setattr("adpick.simulation.player.model_class", lambda settings: Listener)
+    regret_curve(scenario, POLICIES["thompson"], 0, 0)
 
     events = np.concatenate([journal.events for journal in journals])
     assert len(set(events["number"])) > 5 and set(events["codes"][:, 0]) == {1, 2, 3}

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from adpick.bandit.counts import Bools, Ints
-from adpick.bandit.model import Model
+from adpick.bandit.models import model_class
 from adpick.choice.catalogue import Candidates
 from adpick.choice.chooser import Choice, Chooser
 from adpick.choice.decision import EMPTY, Query
@@ -42,23 +42,16 @@ MakePlayer: TypeAlias = Callable[[World, np.random.Generator], Player]
 class Service(Player):
     """A placement as the service runs it, but with each review done as soon as it is due."""
 
-    sends_zones = sends_labels = True
-
-    def __init__(
-        self,
-        model: type[Model],
-        settings: PlacementSettings,
-        world: World,
-        rng: np.random.Generator,
-    ) -> None:
+    def __init__(self, settings: PlacementSettings, world: World, rng: np.random.Generator) -> None:
+        model = model_class(settings)
         if model.reads_journal:
             spec = world.scenario.zones
-            zones = tuple(map(str, range(spec.values))) if spec and self.sends_zones else ()
+            zones = tuple(map(str, range(spec.values))) if spec else ()
             context = tuple(world.scenario.context)
             settings = replace(settings, context=context, zones=zones, known_zones=zones)
             if conversions := world.scenario.conversions:
                 settings = replace(settings, objective=conversions.objective)
-        super().__init__(SimulatedStore(world, settings, model.reads_journal, self.sends_labels))
+        super().__init__(SimulatedStore(world, settings, model.reads_journal))
         self.model, self._chooser, self._world = model(settings), Chooser(rng), world
         # Those of the last requests.
         self.choices: list[Choice] = []
@@ -89,15 +82,9 @@ class Service(Player):
 class Yardstick(Player):
     """A policy that the service does not offer. It gets the service's candidates, and no more."""
 
-    reads_context = False
-
     def __init__(self, world: World, rng: np.random.Generator) -> None:
-        context = tuple(world.scenario.context) if self.reads_context else ()
-        settings = PlacementSettings(context=context)
-        super().__init__(SimulatedStore(world, settings, keeps_journal=False))
+        super().__init__(SimulatedStore(world, PlacementSettings(), keeps_journal=False))
         self.world, self.rng = world, rng
-        # Those of the last call to `choose`.
-        self.queries: list[Query] = []
 
     @abstractmethod
     def pick(self, candidates: Candidates, query: Query, requests: int) -> Ints:
@@ -106,7 +93,7 @@ class Yardstick(Player):
     def choose(self, now: int, values: Ints | None, requests: int) -> Ints:
         catalogue, alike, parts = self.store.catalogue, defaultdict(list), []
         catalogue.advance(self.store.clock_ms(now))
-        self.queries = queries = make_queries(self.world, catalogue, values, requests)
+        queries = make_queries(self.world, catalogue, values, requests)
         if values is None:
             alike[0] = list(range(requests))
         else:

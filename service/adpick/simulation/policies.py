@@ -5,10 +5,9 @@ from functools import partial
 import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
-from adpick.bandit.models import model_class
 from adpick.choice.catalogue import Candidates
 from adpick.choice.decision import Query
-from adpick.definitions import PlacementSettings, Policy
+from adpick.definitions import PlacementSettings
 from adpick.simulation.player import MakePlayer, Service, Yardstick
 
 EPSILON = 0.1
@@ -55,14 +54,9 @@ class Ucb1(Uniform):
         return self._by_rate(candidates, 2.0 * np.log(max(selections, 1)), requests)
 
 
-def _served(policy: Policy) -> MakePlayer:
-    settings = PlacementSettings(policy=policy)
-    return partial(Service, model_class(settings), settings)
-
-
 POLICIES: dict[str, MakePlayer] = {
-    "thompson": _served("thompson"),
-    "adaptive": _served("adaptive"),
+    "thompson": partial(Service, PlacementSettings("thompson")),
+    "adaptive": partial(Service, PlacementSettings("adaptive")),
     "epsilon-greedy": EpsilonGreedy,
     "ucb1": Ucb1,
     "uniform": Uniform,

@@ -45,18 +45,11 @@ class Late:
 class SimulatedStore:
     """A selection enters the counts when its batch ends, and is a miss until its click arrives."""
 
-    def __init__(
-        self,
-        world: World,
-        settings: PlacementSettings,
-        keeps_journal: bool,
-        sends_labels: bool = True,
-    ) -> None:
+    def __init__(self, world: World, settings: PlacementSettings, keeps_journal: bool) -> None:
         self.catalogue = Catalogue(settings)
         self.new_values: list[tuple[str, str]] = []
         self._world, self._scenario = world, world.scenario
         self._slots = len(world.scenario.slots)
-        self._labels = world.labels if sends_labels else {}
         self._numbers = np.zeros(world.scenario.all_ads, np.int64)
         # By number, and the ads whose records the catalogue's evidence does not have yet.
         self._records: dict[int, list[int]] = {}
@@ -175,7 +168,7 @@ class SimulatedStore:
         clicks, impressions = self._world.priors[row]
         has_bids = self._scenario.bids or self._scenario.bid_spread
         bid = self._world.bids[row] if has_bids else None
-        labels = {key: str(values[row]) for key, values in self._labels.items()}
+        labels = {key: str(values[row]) for key, values in self._world.labels.items()}
         ad = Ad(number, str(number), "active", bid, clicks, impressions - clicks, labels=labels)
         self.catalogue.put(row, ad)
 

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from adpick.bandit.counts import Bools, Floats, Ints
-from adpick.bandit.models import model_class
 from adpick.choice.decision import EMPTY, Query
 from adpick.choice.pacing.late_clicks import DAY_MS
 from adpick.choice.pacing.projection import project
@@ -62,7 +61,7 @@ class SaleRun:
 
         campaigns = [_campaign(at, each, sale.days) for at, each in enumerate(sale.campaigns, 1)]
         settings = PlacementSettings(policy, holdout=sale.holdout, campaigns=tuple(campaigns))
-        self._service = Service(model_class(settings), settings, self._world, policy_rng)
+        self._service = Service(settings, self._world, policy_rng)
         self.catalogue = self._service.store.catalogue
         # By row: what a click earns, and what a selection does.
         self.click_prices, self.prices = np.zeros((2, len(ads)))
