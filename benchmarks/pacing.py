@@ -162,8 +162,40 @@ def off_line(spec: CampaignSpec, delivered: Floats) -> float:
     return furthest
 
 
+class Batch(NamedTuple):
+    step: int
+    # By request and row: the true rates, and whether the ad is targeted at it and in its flight.
+    rates: Floats
+    eligible: Bools
+    # By request.
+    rows: Ints
+    clicked: Bools
+    held_out: Bools
+
+
+class WatchedRun(SaleRun):
+    def batches(self) -> list[Batch]:
+        """Plays the run."""
+        self._batches: list[Batch] = []
+        self.play()
+        return self._batches
+
+    def serve(self, step: int, now_ms: int, contexts: Ints, kinds: Ints) -> tuple[Ints, Bools]:
+        rows, clicked = super().serve(step, now_ms, contexts, kinds)
+        held_out = [
+            choice.overrides is not None and request in choice.overrides.held_out
+            for choice in self.service.choices
+            for request in range(len(choice.entries))
+        ]
+        states = [self.catalogue.state(row, now_ms) for row in range(len(self.prices))]
+        eligible = self.targeted(contexts)[kinds] & np.isin(states, ("serving", "capped"))
+        rates = self.rates(contexts)[kinds]
+        self._batches.append(Batch(step, rates, eligible, rows, clicked, np.array(held_out)))
+        return rows, clicked
+
+
 def play_goals(sale: Sale, policy: Policy, seed: int, run: int) -> Figures:
-    game, ads = SaleRun(sale, policy, seed, run), len(sale.all_ads)
+    game, ads = WatchedRun(sale, policy, seed, run), len(sale.all_ads)
     goals = sum(each.goal is not None for each in sale.campaigns)
     for_revenue = any(ad.bid for ad in sale.ads)
     kinds, earned = Counter[tuple[float, ...]](), 0.0
@@ -196,7 +228,7 @@ def play_budgets(
 
     That is the widest gap between the shares of the day's spend and of its requests so far.
     """
-    game, count = SaleRun(sale, policy, seed, run), len(sale.campaigns)
+    game, count = WatchedRun(sale, policy, seed, run), len(sale.campaigns)
     game.clicks = pipe()
     # By step: each campaign's clicks, and then the requests.
     steps = np.zeros((sale.days * STEPS_A_DAY, count + 1))
@@ -228,7 +260,7 @@ IDENTICAL = Sale(
 def finds_lift(policy: Policy, seed: int, run: int) -> bool:
     """Whether the interval leaves out no lift at any of a look an hour."""
     sums = np.zeros((2, 2), int)
-    for batch in SaleRun(IDENTICAL, policy, seed, run).batches():
+    for batch in WatchedRun(IDENTICAL, policy, seed, run).batches():
         np.add.at(sums, (batch.held_out.astype(int), batch.clicked.astype(int)), 1)
         if batch.step % 6 == 5:
             strata = {

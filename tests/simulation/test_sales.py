@@ -24,8 +24,7 @@ def sale(*campaigns, days=3, ads=({"rate": 0.1},), **others):
 
 def played(sale):
     game = SaleRun(sale, "thompson", seed=0, run=0)
-    for _ in game.batches():
-        pass
+    game.play()
     return game
 
 
@@ -101,7 +100,7 @@ def test_a_daily_budget_holds_when_clicks_come_in_lumps_or_stop(clicks, least):
 def test_a_flights_budget_holds_when_clicks_come_nightly():
     game = SaleRun(sale({"cpc": 0.5, "budget": 80, "rate": 0.08}), "thompson", seed=0, run=0)
     game.clicks = CLICKS["nightly"][1]()
-    list(game.batches())
+    game.play()
     assert 0.8 <= game.accounts.spend[:, 0].sum() / 80 <= 1.1
 
 

@@ -1,8 +1,6 @@
 """One run of a sale, through the code that serves, ten minutes at a time."""
 
 import dataclasses
-from collections import deque
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,17 +22,6 @@ from adpick.simulation.world import MAX_DRAWS, World
 STEP_MINUTES = 10
 STEPS_A_DAY = MINUTES_A_DAY // STEP_MINUTES
 _STEP_MS = DAY_MS // STEPS_A_DAY
-
-
-class Batch(NamedTuple):
-    step: int
-    # By request and row: the true rates, and whether the ad is targeted at it and in its flight.
-    rates: Floats
-    eligible: Bools
-    # By request.
-    rows: Ints
-    clicked: Bools
-    held_out: Bools
 
 
 class Outcome(NamedTuple):
@@ -61,8 +48,8 @@ class SaleRun:
 
         campaigns = [_campaign(at, each, sale.days) for at, each in enumerate(sale.campaigns, 1)]
         settings = PlacementSettings(policy, holdout=sale.holdout, campaigns=tuple(campaigns))
-        self._service = Service(settings, self._world, policy_rng)
-        self.catalogue = self._service.store.catalogue
+        self.service = Service(settings, self._world, policy_rng)
+        self.catalogue = self.service.store.catalogue
         # By row: what a click earns, and what a selection does.
         self.click_prices, self.prices = np.zeros((2, len(ads)))
         for row, spec in enumerate(ads):
@@ -76,16 +63,18 @@ class SaleRun:
         self.behind_since: dict[str, int] = {}
         self.clicks = Late()
 
-    def batches(self) -> Iterator[Batch]:
-        """Plays the run. Once it has ended, the accounts have all the late clicks too."""
-        most = MAX_DRAWS // len(self._factors) + 1
+    def play(self) -> None:
+        """Once it has ended, the accounts have all the late clicks too."""
+        most, visitors = MAX_DRAWS // len(self._factors) + 1, self._world.visitors
         for step, requests in enumerate(self._requests.tolist()):
             now_ms = START_MS + step * _STEP_MS + _STEP_MS // 2
             self.accounts.add_requests(now_ms, requests)
             if step % STEPS_A_DAY == 0:
                 self._begin_day(step // STEPS_A_DAY + 1, now_ms)
             for done in range(0, requests, most):
-                yield self._serve(step, now_ms, min(most, requests - done))
+                count = min(most, requests - done)
+                values = visitors.draw(count) if visitors else np.zeros((count, 0), np.intp)
+                self.serve(step, now_ms, *np.unique(values, axis=0, return_inverse=True))
             self._count_clicks(now_ms, self.clicks.take(step))
         for step in sorted(self.clicks.waiting):
             self._count_clicks(now_ms, self.clicks.take(step))
@@ -101,32 +90,26 @@ class SaleRun:
                 campaigns[at] = replace(campaigns[at], **terms)
         catalogue.configure(dataclasses.replace(catalogue.settings, campaigns=tuple(campaigns)))
 
-    def _serve(self, step: int, now_ms: int, requests: int) -> Batch:
-        catalogue, service, visitors = self.catalogue, self._service, self._world.visitors
-        values = visitors.draw(requests) if visitors else np.zeros((requests, 0), np.intp)
-        contexts, kinds = np.unique(values, axis=0, return_inverse=True)
-        targeted = self._targeted(contexts)
-        distinct = [*map(self._query, contexts.tolist(), targeted)]
+    def serve(self, step: int, now_ms: int, contexts: Ints, kinds: Ints) -> tuple[Ints, Bools]:
+        """Takes each request's place among `contexts`. Returns the rows, and the clicks."""
+        service, requests = self.service, len(kinds)
+        distinct = [*map(self._query, contexts.tolist(), self.targeted(contexts))]
         pages = service.serve([distinct[kind] for kind in kinds.tolist()], now_ms)
         rows, events = pages[:, 0], service.store.describe(pages, service.codes)
         events["time_ms"] = now_ms
-        held_out = [
-            choice.overrides is not None and request in choice.overrides.held_out
-            for choice in service.choices
-            for request in range(len(choice.entries))
-        ]
 
-        rates = np.minimum(self._world.rates_for(contexts) * self._factors, 1)[kinds]
-        clicked = (self._rng.random(requests) < rates[np.arange(requests), rows]) & (rows != EMPTY)
+        clicked = (self._rng.random(requests) < self.rates(contexts)[kinds, rows]) & (rows != EMPTY)
         waits = self._rng.exponential(self.sale.click_delay_minutes, clicked.sum()) // STEP_MINUTES
         self.clicks.add(events[clicked], step + waits.astype(np.intp))
-        states = [catalogue.state(row, now_ms) for row in range(len(self._factors))]
-        eligible = targeted[kinds] & np.isin(states, ("serving", "capped"))
         self.accounts.add_selections(now_ms, rows[rows != EMPTY], self.prices)
         service.store.count(events[rows != EMPTY], selections=1)
-        return Batch(step, rates, eligible, rows, clicked, np.array(held_out))
+        return rows, clicked
 
-    def _targeted(self, contexts: Ints) -> Bools:
+    def rates(self, contexts: Ints) -> Floats:
+        """The true ones, by context and row."""
+        return np.asarray(self._world.rates_for(contexts) * self._factors).clip(max=1)
+
+    def targeted(self, contexts: Ints) -> Bools:
         """By context and row."""
         visitors, names = self._world.visitors, [*self.sale.context]
         targeted = visitors.eligible(contexts) if visitors else np.ones((1, len(self.prices)), bool)
@@ -143,12 +126,12 @@ class SaleRun:
     def _count_clicks(self, now_ms: int, clicks: Events) -> None:
         rows, selected_ms = (clicks[name].astype(np.intp) for name in ("number", "time_ms"))
         self.accounts.add_clicks(now_ms, rows % ADS_PER_PLACEMENT, selected_ms, self.click_prices)
-        self._service.store.count(clicks, successes=1)
+        self.service.store.count(clicks, successes=1)
 
 
 def outcomes(sale: Sale, seed: int, policy: Policy, run: int) -> dict[str, Outcome]:
     game = SaleRun(sale, policy, seed, run)
-    deque(game.batches(), maxlen=0)
+    game.play()
     accounts = game.accounts
     return {
         campaign.id: Outcome(
