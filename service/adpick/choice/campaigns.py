@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from copy import copy
+from copy import copy, deepcopy
 
 from adpick import times
 from adpick.choice.pacing.lines import Lines
@@ -29,7 +29,7 @@ class Campaigns:
     def copy(self) -> "Campaigns":
         """For another thread to read."""
         twin = copy(self)
-        twin.pacer, twin._deliveries = self.pacer.copy(), self._deliveries.copy()
+        twin.pacer, twin._deliveries = deepcopy(self.pacer), self._deliveries.copy()
         twin._rows = {its_id: rows.copy() for its_id, rows in self._rows.items()}
         return twin
 

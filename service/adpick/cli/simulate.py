@@ -10,10 +10,11 @@ import numpy as np
 
 from adpick.bandit.counts import Floats
 from adpick.cli.simulate_sale import simulate_sale
+from adpick.errors import Invalid
 from adpick.simulation.built_in import NAMED
 from adpick.simulation.comparison import compare
 from adpick.simulation.policies import POLICIES
-from adpick.simulation.reader import ScenarioError, load
+from adpick.simulation.reader import load
 from adpick.simulation.run import curve_rounds
 from adpick.simulation.sales.spec import Sale
 
@@ -72,7 +73,7 @@ def simulate(
     """
     try:
         scenario = load(name)
-    except ScenarioError as error:
+    except Invalid as error:
         raise click.ClickException(str(error)) from None
     jobs = jobs or os.cpu_count() or 1
     if isinstance(scenario, Sale):

@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from adpick.bandit.adaptive.arrays import resized
 from adpick.bandit.counts import Counts, Floats, Ints
 from adpick.bandit.models import model_class
 from adpick.engine.mirror import Mirror
@@ -49,8 +50,8 @@ class Recorder:
         counts = mirror.catalogue.evidence.all_counts()
         selections = counts.selections
         rows = len(selections)
-        new = np.maximum(selections - _resized(self._selections, rows), 0)
-        faded = np.minimum(_DECAY * _resized(self._recent, rows), selections)
+        new = np.maximum(selections - resized(self._selections, rows), 0)
+        faded = np.minimum(_DECAY * resized(self._recent, rows), selections)
         # What came before this worker's first reading is not recent.
         self._recent = faded + new if len(self._selections) else faded
         self._selections = selections
@@ -81,7 +82,3 @@ def _highest(values: Floats, most: int) -> Ints:
     if len(values) <= most:
         return np.arange(len(values))
     return np.argpartition(-values, most)[:most]
-
-
-def _resized(values: Floats, length: int) -> Floats:
-    return np.pad(values[:length], (0, max(length - len(values), 0)))

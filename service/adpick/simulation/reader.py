@@ -5,15 +5,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from adpick.errors import Invalid
 from adpick.simulation.built_in import NAMED
 from adpick.simulation.sales.spec import Sale
 from adpick.simulation.scenario import Scenario
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
-
-
-class ScenarioError(Exception):
-    """A scenario cannot be used. The message says why."""
 
 
 def load(name: str) -> Scenario | Sale:
@@ -24,22 +21,22 @@ def load(name: str) -> Scenario | Sale:
         with Path(name).open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
-            raise ScenarioError(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+            raise Invalid(f"{name} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
         table = tomllib.loads(data.decode("utf-8-sig"))
         kind = Sale if table.keys() & {"campaigns", "traffic"} else Scenario
         return kind.model_validate(table)
     except FileNotFoundError:
-        raise ScenarioError(
+        raise Invalid(
             f"{name} is neither a file nor a built-in scenario ({', '.join(NAMED)})"
         ) from None
     except OSError as error:
-        raise ScenarioError(f"cannot read {name}: {error.strerror}") from None
+        raise Invalid(f"cannot read {name}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise ScenarioError(f"{name} is not UTF-8 text, which TOML requires") from None
+        raise Invalid(f"{name} is not UTF-8 text, which TOML requires") from None
     except ValidationError as error:
-        raise ScenarioError(f"{name}: {_first_fault(error)}") from None
+        raise Invalid(f"{name}: {_first_fault(error)}") from None
     except (ValueError, RecursionError) as error:
-        raise ScenarioError(f"{name} is not valid TOML: {error}") from None
+        raise Invalid(f"{name} is not valid TOML: {error}") from None
 
 
 def _first_fault(error: ValidationError) -> str:

@@ -58,8 +58,7 @@ def fit_pool(clicks: Floats, misses: Floats) -> Pool:
     fits = (special.betaln(alpha + clicks, beta + misses) - special.betaln(alpha, beta)).sum(axis=1)
     # Before any evidence the strength is log-normal, around the middle of those considered.
     fits -= 0.5 * (_LOG_STRENGTHS[:, 0] - _LOG_STRENGTHS.mean()) ** 2
-    belief = np.exp(fits - fits.max())
-    belief /= belief.sum()
+    belief = special.softmax(fits)
     mean = float(belief @ means[:, 0])
     strength = float(np.exp(belief @ _LOG_STRENGTHS[:, 0]))
     return Pool(strength / (1.0 - mean), strength / mean)

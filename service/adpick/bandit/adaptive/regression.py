@@ -181,10 +181,9 @@ class Regression:
         return inherited
 
     def _newton_step(self, objective: _Objective, log_odds: Floats) -> Floats:
-        clicks, trials, pull, precisions = objective
-        rates = special.expit(log_odds)
-        gradient = self._by_weight(clicks - trials * rates) + pull - precisions * self._weights
-        curvatures = sum_by(self._profile_of, trials * rates * (1.0 - rates))
+        by_cell, precisions = objective.derivatives(log_odds), objective.precisions
+        gradient = self._by_weight(by_cell.gradient) + objective.pull - precisions * self._weights
+        curvatures = sum_by(self._profile_of, by_cell.information)
 
         def times_hessian(vector: Floats) -> Floats:
             product = self._transposed @ (curvatures * (self._design @ vector))

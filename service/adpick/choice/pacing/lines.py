@@ -6,7 +6,6 @@ where it stands, which spreads what is left over the time that is left. So a lin
 """
 
 from collections.abc import Iterable, Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -109,11 +108,6 @@ class Lines:
         spans = (self._ends - self._starts)[self.is_paced & (self._ends > self._starts)]
         self.steady_ms = min(_STEP_OF_FLIGHT * DAY_MS * spans.min(initial=1), 1000)
         self._accounts = np.zeros((_LINES.stop, len(terms)))
-
-    def copy(self) -> "Lines":
-        twin = copy(self)
-        twin._accounts = self._accounts.copy()
-        return twin
 
     @property
     def delivered(self) -> Floats:

@@ -1,7 +1,6 @@
 """Keeps a placement's progress up to date, and no more often than it matters."""
 
 from collections.abc import Mapping
-from copy import copy
 
 from adpick.bandit.evidence import Evidence
 from adpick.choice.pacing.lines import Lines, Progress
@@ -19,11 +18,6 @@ class Pacer:
         # When that was worked out, and by column the deliveries at which it is out of date.
         self._as_of_ms = self._day = 0
         self._outdated_at = self.lines.delivered
-
-    def copy(self) -> "Pacer":
-        twin = copy(self)
-        twin.lines = self.lines.copy()
-        return twin
 
     def set_lines(self, lines: Lines, deliveries: Mapping[int, CampaignDelivery]) -> None:
         self.lines, self._progress = lines, None
