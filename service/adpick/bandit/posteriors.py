@@ -1,7 +1,8 @@
 """Beliefs about each ad's mean reward."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol, Self, cast
+from dataclasses import dataclass
+from typing import Protocol, Self, cast
 
 import numpy as np
 from scipy import special
@@ -15,13 +16,14 @@ _POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(4)
 
 
 class Posterior(Protocol):
-    """An independent, continuous distribution for each ad, as a named tuple of parameters.
+    """An independent, continuous distribution for each ad.
 
     `cdf` and `quantile` broadcast their argument against the ads, which are the last axis.
     """
 
     def __iter__(self) -> Iterator[Floats]:
         """The parameters, each with one entry an ad. The race compares them to find changes."""
+        return iter(vars(self).values())
 
     def draw(self, rng: np.random.Generator, requests: int) -> Floats:
         """Returns a new array with a row of independent draws for each request."""
@@ -33,10 +35,13 @@ class Posterior(Protocol):
 
     def quantile(self, level: float | Floats) -> Floats: ...
 
-    def take(self, ads: Ints) -> Self: ...
+    def take(self, ads: Ints) -> Self:
+        """A field is a parameter, or another posterior."""
+        return type(self)(*(field.take(ads) for field in vars(self).values()))
 
 
-class Beta(NamedTuple):
+@dataclass
+class Beta(Posterior):
     alpha: Floats
     beta: Floats
 
@@ -56,11 +61,9 @@ class Beta(NamedTuple):
         alpha, beta = (np.where(shape == 1000, np.nextafter(1000, 0), shape) for shape in self)
         return cast(Floats, special.betaincinv(alpha, beta, level))
 
-    def take(self, ads: Ints) -> "Beta":
-        return Beta(self.alpha[ads], self.beta[ads])
 
-
-class Gamma(NamedTuple):
+@dataclass
+class Gamma(Posterior):
     shape: Floats
     scale: Floats
 
@@ -76,11 +79,9 @@ class Gamma(NamedTuple):
     def quantile(self, level: float | Floats) -> Floats:
         return special.gammaincinv(self.shape, level) * self.scale
 
-    def take(self, ads: Ints) -> "Gamma":
-        return Gamma(self.shape[ads], self.scale[ads])
 
-
-class Normal(NamedTuple):
+@dataclass
+class Normal(Posterior):
     location: Floats
     scale: Floats
 
@@ -96,11 +97,9 @@ class Normal(NamedTuple):
     def quantile(self, level: float | Floats) -> Floats:
         return self.location + self.scale * special.ndtri(level)
 
-    def take(self, ads: Ints) -> "Normal":
-        return Normal(self.location[ads], self.scale[ads])
 
-
-class LogitNormal(NamedTuple):
+@dataclass
+class LogitNormal(Posterior):
     """The log odds are normal, which makes it quick to draw from and to shift."""
 
     location: Floats
@@ -122,11 +121,9 @@ class LogitNormal(NamedTuple):
     def quantile(self, level: float | Floats) -> Floats:
         return special.expit(self.location + self.scale * special.ndtri(level))
 
-    def take(self, ads: Ints) -> "LogitNormal":
-        return LogitNormal(self.location[ads], self.scale[ads])
 
-
-class Student(NamedTuple):
+@dataclass
+class Student(Posterior):
     location: Floats
     scale: Floats
     freedom: Floats
@@ -143,6 +140,3 @@ class Student(NamedTuple):
 
     def quantile(self, level: float | Floats) -> Floats:
         return self.location + self.scale * special.stdtrit(self.freedom, level)
-
-    def take(self, ads: Ints) -> "Student":
-        return Student(self.location[ads], self.scale[ads], self.freedom[ads])
