@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from adpick_replay.errors import ReplayError
+from click import ClickException
 
 _FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
@@ -37,11 +37,11 @@ def save_histogram(selections: dict[str, int], path: Path) -> None:
 def _format_of(path: Path) -> str:
     extension = path.suffix.lower().removeprefix(".") or "png"
     if extension not in _FORMATS:
-        raise ReplayError(f"the picture's name must end in .png, .svg, .pdf or .jpg, not {path}")
+        raise ClickException(f"the picture's name must end in .png, .svg, .pdf or .jpg, not {path}")
     return extension
 
 
-def _cannot_write(path: Path, error: OSError) -> ReplayError:
-    return ReplayError(
+def _cannot_write(path: Path, error: OSError) -> ClickException:
+    return ClickException(
         f"cannot write the picture to {path}: {error.strerror}; choose another path with --plot"
     )

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from click import ClickException
 from tqdm import tqdm
 
 from adpick_client import AsyncClient
 from adpick_client.messages import PlacementSettings, Reward
 from adpick_replay.click_file import ClickFile
-from adpick_replay.errors import ReplayError
 from adpick_replay.impression_log import ImpressionLog
 
 Recording = ClickFile | ImpressionLog
@@ -77,7 +77,9 @@ async def play_rounds(
             context, zone = recording.context.of(row) or None, recording.context.zone_of(row)
             selection = await client.select(placement, context=context, zone=zone)
             if selection is None or selection.decision_id is None or selection.ad not in positions:
-                raise ReplayError(f"the ads of placement {placement} were changed during the run")
+                raise ClickException(
+                    f"the ads of placement {placement} were changed during the run"
+                )
             reward = recording.reward(row, positions[selection.ad])
             played.add(selection.ad, reward)
             if recording.context.zone_column:
@@ -99,5 +101,5 @@ async def play_rounds(
 
 async def _send(client: AsyncClient, misses: list[Reward]) -> None:
     if misses and "unavailable" in await client.reward_batch(misses):
-        raise ReplayError("the service could not store the rewards")
+        raise ClickException("the service could not store the rewards")
     misses.clear()

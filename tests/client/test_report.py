@@ -3,10 +3,10 @@ import warnings
 import matplotlib
 import numpy as np
 import pytest
+from click import ClickException
 
 from adpick_replay.click_file import ClickFile
 from adpick_replay.drawing import draw_histogram
-from adpick_replay.errors import ReplayError
 from adpick_replay.impression_log import ImpressionLog
 from adpick_replay.picture import check_writable, save_histogram
 from adpick_replay.report import bars_of, report_on, text_histogram
@@ -73,5 +73,5 @@ def test_checking_a_path_leaves_it_as_it_was(tmp_path):
     check_writable(tmp_path / "new.png")
     assert list(tmp_path.iterdir()) == [old]
     assert old.read_text() == "old"
-    with pytest.raises(ReplayError, match="must end in"):
+    with pytest.raises(ClickException, match="must end in"):
         check_writable(tmp_path / "clicks.csv")

@@ -10,10 +10,8 @@ from typing import TypeVar
 import click
 
 from adpick.serving import CannotServe
-from adpick.transfer import TransferError
 from adpick_client import AdpickError, AsyncClient, Client
 from adpick_client.async_client import DEFAULT_URL
-from adpick_replay.errors import ReplayError
 from adpick_tables.rows import FileError
 
 ADMIN_KEY = "ADPICK_ADMIN_KEY"
@@ -72,5 +70,5 @@ def as_click_errors(*key_variables: str) -> Iterator[None]:
     except AdpickError as error:
         sends = f" (this command sends {' or '.join(key_variables)})"
         raise click.ClickException(f"{error}{sends * (error.status in (401, 403))}") from None
-    except (FileError, ReplayError, TransferError, CannotServe) as error:
+    except (FileError, CannotServe) as error:
         raise click.ClickException(str(error)) from None

@@ -8,7 +8,7 @@ import click
 
 from adpick.cli import calling
 from adpick.cli.import_preview import describe
-from adpick.transfer import TransferError, placement_name
+from adpick.transfer import placement_name
 from adpick.transfer.document import is_document, read_document
 from adpick.transfer.layout import Layout
 from adpick.transfer.placements import Plan, Wanted, carry_out, keep_other_labels, plan_for
@@ -112,7 +112,9 @@ def _chosen(everything: list[Wanted], placement: str | None) -> list[Wanted]:
         return [replace(everything[0], name=placement)]
     if chosen := [wanted for wanted in everything if wanted.name == placement]:
         return chosen
-    raise TransferError(f"the file has {len(everything)} placements, and none is {placement!r}")
+    raise click.ClickException(
+        f"the file has {len(everything)} placements, and none is {placement!r}"
+    )
 
 
 def _check_new_spellings(plan: Plan) -> None:
@@ -121,7 +123,7 @@ def _check_new_spellings(plan: Plan) -> None:
     unnamed = {loosely(ad): ad for ad in plan.known.keys() - named}
     for ad in named if unnamed else ():
         if ad not in plan.known and (twin := unnamed.get(loosely(ad))):
-            raise TransferError(
+            raise click.ClickException(
                 f"{ad!r} looks like another spelling of {twin!r}, which {plan.wanted.name} has. "
                 "Spell them alike; or pass --exact-names if they are two ads"
             )
@@ -131,7 +133,7 @@ def _check_not_counted(plan: Plan, report: ImportedReport) -> None:
     name = plan.wanted.name
     served = {ad["id"] for ad in plan.known.values() if ad["selections"]}
     if name in report.placements and not served.isdisjoint(report.row_counts):
-        raise TransferError(
+        raise click.ClickException(
             f"the file is a report of {name}, which has counts of its own for these ads, so they "
             "would count twice. Name another placement with --placement"
         )

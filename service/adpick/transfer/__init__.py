@@ -7,10 +7,6 @@ from typing import Any
 from adpick import limits
 
 
-class TransferError(Exception):
-    """The transfer cannot go on. The message names the cause, for the person who ran it."""
-
-
 def placement_name(text: str) -> str:
     """The text, if it can name a placement."""
     if not re.fullmatch(limits.PLACEMENT_NAME, text):

@@ -7,8 +7,8 @@ from typing import IO
 from zoneinfo import ZoneInfo
 
 import urllib3
+from click import ClickException
 
-from adpick.transfer import TransferError
 from adpick_client.encoding import placement_path
 from adpick_client.endpoint import Endpoint
 from adpick_client.messages import PlacementSummary
@@ -57,10 +57,10 @@ def _lines(url: str, key: str, path: str, name: str) -> Iterator[bytes]:
             is_csv = reply.headers.get("Content-Type", "").startswith("text/csv")
             if reply.status != 200 or not is_csv:
                 detail = reply.read(300).decode(errors="replace")
-                raise TransferError(f"for {name}, the service answered {reply.status}: {detail}")
+                raise ClickException(f"for {name}, the service answered {reply.status}: {detail}")
             for line in reply:
                 if not line.endswith(b"\n"):
                     raise ConnectionError("the answer ended early")
                 yield line
     except (OSError, urllib3.exceptions.HTTPError) as error:
-        raise TransferError(f"the report is incomplete: it broke off in {name}") from error
+        raise ClickException(f"the report is incomplete: it broke off in {name}") from error

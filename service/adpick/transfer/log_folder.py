@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
+from click import ClickException
 from msgspec.structs import replace
 
-from adpick.transfer import TransferError
 from adpick.transfer.log_formats import Format
 from adpick_client.messages import LogPage
 
@@ -50,12 +50,12 @@ class LogFolder:
             self._position = msgspec.json.decode(path.read_bytes(), type=_Position)
         except FileNotFoundError:
             if earlier := next(folder.glob(f"{placement}-{'[0-9]' * 9}.*"), None):
-                raise TransferError(
+                raise ClickException(
                     f"{earlier} is there without {path.name}, so its events would be written "
                     "again; use another folder"
                 ) from None
         except msgspec.DecodeError:
-            raise TransferError(f"{path} is damaged; use another folder") from None
+            raise ClickException(f"{path} is damaged; use another folder") from None
         self._publish()
 
     @classmethod
@@ -67,7 +67,7 @@ class LogFolder:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise TransferError(f"another adpick log is writing to {folder}") from None
+                raise ClickException(f"another adpick log is writing to {folder}") from None
             files = cls(folder, placement, kind)
             try:
                 yield files

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import IO, Any, get_type_hints
 
 import orjson
+from click import ClickException
 
-from adpick.transfer import TransferError
 from adpick_client.messages import LogEvent
 
 
@@ -33,7 +33,7 @@ class Parquet:
             import pyarrow as pa
             from pyarrow import parquet
         except ImportError:
-            raise TransferError("Parquet needs pyarrow: pip install 'adpick[parquet]'") from None
+            raise ClickException("Parquet needs pyarrow: pip install 'adpick[parquet]'") from None
         self._pa, self._parquet = pa, parquet
         not_text = {
             bool: pa.bool_(),

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from click import ClickException
 from tqdm import tqdm
 
 from adpick import limits
 from adpick.errors import Invalid
-from adpick.transfer import TransferError
 from adpick_client import AdpickError, Client, Refused, Unavailable
 from adpick_client.messages import (
     Ad,
@@ -66,14 +66,14 @@ def plan_for(client: Client, wanted: Wanted, pause_others: bool) -> Plan:
     known = {ad["id"]: ad for ad in present["ads"]} if present else {}
     named = {ad["id"] for ad in wanted.ads}
     if (total := len(named | known.keys())) > limits.ADS_PER_PLACEMENT:
-        raise TransferError(
+        raise ClickException(
             f"{wanted.name} would have {total:,} ads; the limit is {limits.ADS_PER_PLACEMENT:,}"
         )
     model = wanted.settings.get("reward_model", present and present["reward_model"])
     if model == "gaussian" and any(any(ad.get("prior", {}).values()) for ad in wanted.ads):
-        raise TransferError(f"{wanted.name} is a gaussian placement, which takes no priors")
+        raise ClickException(f"{wanted.name} is a gaussian placement, which takes no priors")
     if present and _would_count_twice(wanted, present):
-        raise TransferError(
+        raise ClickException(
             f"the file was exported from {wanted.name} with --with-counts, and {wanted.name} still "
             "has those counts, so they would count twice. Import an export made without "
             "--with-counts, or name another placement with --placement"
@@ -89,7 +89,7 @@ def plan_for(client: Client, wanted: Wanted, pause_others: bool) -> Plan:
         try:
             check_terms(plan)
         except Invalid as error:
-            raise TransferError(f"in {wanted.name}, {error}") from None
+            raise ClickException(f"in {wanted.name}, {error}") from None
     return plan
 
 
@@ -100,7 +100,7 @@ def keep_other_labels(plan: Plan) -> None:
             known = plan.known.get(ad["id"])
             ad["labels"] = labels = {**(known["labels"] if known else {}), **given}
             if len(labels) > limits.LABELS:
-                raise TransferError(
+                raise ClickException(
                     f"{ad['id']!r} would have {len(labels)} labels; the limit is {limits.LABELS}"
                 )
 
@@ -132,7 +132,7 @@ def carry_out(client: Client, plan: Plan) -> None:
         except AdpickError as error:
             if not done:
                 raise
-            raise TransferError(
+            raise ClickException(
                 f"{name} took {done:,} of {len(ads):,} ads, and then {error}. "
                 "It is safe to run the same import again"
             ) from None

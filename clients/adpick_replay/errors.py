@@ -1,2 +1,0 @@
-class ReplayError(Exception):
-    """The replay cannot go on. The message names the cause, for the person who ran it."""
