@@ -118,17 +118,14 @@ def carry_out(client: Client, plan: Plan) -> None:
     name = plan.wanted.name
     # Pauses go last, so that the placement is never without an ad.
     ads = [*plan.wanted.ads, *(Ad(id=ad, status="paused") for ad in plan.to_pause)]
-    # The settings and the campaigns go with the first ads.
-    rest, done = plan.wanted, 0
+    done = 0
     # disable=None draws the bar only on a terminal.
     with tqdm(total=len(ads), desc=name, unit=" ads", disable=None, leave=False) as progress:
         try:
-            for start in range(0, max(len(ads), 1), _ADS_PER_PUT):
-                some = replace(rest, ads=ads[start : start + _ADS_PER_PUT])
-                for part in _within_body_limit(some):
-                    _put(client, part)
-                    rest, done = Wanted(name, {}, []), done + len(part.ads)
-                    progress.update(len(part.ads))
+            for part in _in_parts(replace(plan.wanted, ads=ads)):
+                _put(client, part)
+                done += len(part.ads)
+                progress.update(len(part.ads))
         except AdpickError as error:
             if not done:
                 raise
@@ -150,9 +147,12 @@ def _put(client: Client, part: Wanted) -> None:
     return put(part.name)
 
 
-def _within_body_limit(part: Wanted) -> Iterator[Wanted]:
-    if (half := len(part.ads) // 2) and len(json.dumps(vars(part))) > limits.BODY_BYTES:
-        yield from _within_body_limit(replace(part, ads=part.ads[:half]))
-        yield from _within_body_limit(Wanted(part.name, {}, part.ads[half:]))
+def _in_parts(whole: Wanted) -> Iterator[Wanted]:
+    """The settings and the campaigns go with the first ads."""
+    too_many = len(whole.ads) > _ADS_PER_PUT
+    cut = _ADS_PER_PUT if too_many else len(whole.ads) // 2
+    if too_many or (cut and len(json.dumps(vars(whole))) > limits.BODY_BYTES):
+        yield from _in_parts(replace(whole, ads=whole.ads[:cut]))
+        yield from _in_parts(Wanted(whole.name, {}, whole.ads[cut:]))
     else:
-        yield part
+        yield whole
