@@ -2,11 +2,9 @@
 
 from functools import partial
 
-import numpy as np
-
 from adpick_client import AsyncClient
 from adpick_client.messages import Lift, Placement, PlacementSettings, Reward, SelectRequest
-from adpick_replay.page_views import SLOT_FACTORS, Audience, View, play_page_views, sample
+from adpick_replay.page_views import SLOT_FACTORS, Audience, View, Visitor, play_page_views
 from adpick_replay.report import Printout
 from adpick_replay.rounds import Played
 
@@ -28,7 +26,7 @@ _RATES = {
     "tax-software": 0.002,
     "mattress": 0.002,
 }
-# Each attribute's values, with their shares of the traffic. The browser makes no difference.
+# The browser makes no difference.
 _VISITORS = {
     "device": {"phone": 0.55, "desktop": 0.3, "tablet": 0.15},
     "country": {"US": 0.45, "DE": 0.3, "FR": 0.25},
@@ -53,24 +51,21 @@ SETTINGS: PlacementSettings = {"policy": "adaptive", "context": list(_VISITORS),
 async def play_pages(
     client: AsyncClient, placement: str, pages: int, seed: int | None, slowly: bool
 ) -> Printout:
-    audience = Audience(partial(_visit, placement), _react, pages_per_batch=500)
+    audience = Audience(_VISITORS, partial(_request, placement), _react, pages_per_batch=500)
     per_second = _WATCHED_PAGES_PER_SECOND if slowly else None
     played = await play_page_views(client, audience, ADS, pages, seed, per_second)
     learnt = await client.get_placement(placement)
     return _report(played, learnt, await client.get_lift(placement))
 
 
-def _visit(placement: str, generator: np.random.Generator, count: int) -> list[SelectRequest]:
-    return [
-        SelectRequest(placement=placement, context=visitor, count=len(SLOT_FACTORS))
-        for visitor in sample(generator, _VISITORS, count)
-    ]
+def _request(placement: str, visitor: Visitor) -> SelectRequest:
+    return {"placement": placement, "context": visitor, "count": len(SLOT_FACTORS)}
 
 
 def _react(view: View) -> list[Reward]:
     rate = _RATES.get(view.ad, _NEWCOMERS_RATE)
-    for value in (view.request["context"] or {}).values():
-        rate *= _TASTES.get(str(value), {}).get(view.ad, 1.0)
+    for value in view.visitor.values():
+        rate *= _TASTES.get(value, {}).get(view.ad, 1.0)
     return [{"decision_id": view.decision_id, "reward": 1}] if view.luck < rate else []
 
 

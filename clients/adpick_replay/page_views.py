@@ -14,28 +14,30 @@ from adpick_replay.rounds import Played
 # How much each slot is clicked, against the first.
 SLOT_FACTORS = (1.0, 0.6, 0.35)
 
+# A value for each attribute.
+Visitor = dict[str, str]
+
 
 class View(NamedTuple):
     """An ad that was shown. `luck` is uniform in the first slot, and larger in the others."""
 
-    request: SelectRequest
+    visitor: Visitor
     ad: str
     decision_id: str
     luck: float
 
 
 class Audience(NamedTuple):
-    # Makes that many page views.
-    visit: Callable[[np.random.Generator, int], list[SelectRequest]]
+    # Each attribute's values, with their shares of the traffic.
+    shares: Mapping[str, Mapping[str, float]]
+    request: Callable[[Visitor], SelectRequest]
     # Nothing, or a click and whatever follows it. A real site reports no misses either.
     react: Callable[[View], list[Reward]]
     pages_per_batch: int
 
 
-def sample(
-    generator: np.random.Generator, shares: Mapping[str, Mapping[str, float]], count: int
-) -> list[dict[str, str]]:
-    """Visitors, each with a value for every attribute."""
+def _sample(generator: np.random.Generator, audience: Audience, count: int) -> list[Visitor]:
+    shares = audience.shares
     columns = [
         generator.choice(list(its), count, p=list(its.values())).tolist() for its in shares.values()
     ]
@@ -60,10 +62,10 @@ async def play_page_views(
             if per_second:
                 await asyncio.sleep(started + played.rounds / per_second - clock())
             count = min(audience.pages_per_batch, pages - played.rounds)
-            requests = audience.visit(generator, count)
+            visitors = _sample(generator, audience, count)
             lucks = generator.random((count, len(SLOT_FACTORS))) / SLOT_FACTORS
             rewards: list[Reward] = []
-            for view in await _show(client, requests, lucks.tolist()):
+            for view in await _show(client, audience, visitors, lucks.tolist()):
                 played.selections[view.ad] = played.selections.get(view.ad, 0) + 1
                 rewards += (reaction := audience.react(view))
                 played.total_reward += bool(reaction)
@@ -75,15 +77,15 @@ async def play_page_views(
 
 
 async def _show(
-    client: AsyncClient, requests: list[SelectRequest], lucks: list[list[float]]
+    client: AsyncClient, audience: Audience, visitors: list[Visitor], lucks: list[list[float]]
 ) -> list[View]:
     views = []
-    pages = await client.select_batch(requests)
-    for request, page, its_lucks in zip(requests, pages, lucks, strict=True):
+    pages = await client.select_batch(list(map(audience.request, visitors)))
+    for visitor, page, its_lucks in zip(visitors, pages, lucks, strict=True):
         if isinstance(page, AdpickError):
             raise page
         # Someone who watches may pause ads, which shortens or empties the page.
         for slot, luck in zip(page.slots if page else (), its_lucks, strict=False):
             if slot.decision_id:
-                views.append(View(request, slot.ad, slot.decision_id, luck))
+                views.append(View(visitor, slot.ad, slot.decision_id, luck))
     return views

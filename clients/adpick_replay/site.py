@@ -4,8 +4,6 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from adpick_client import AsyncClient
 from adpick_client.messages import (
     Ad,
@@ -15,7 +13,7 @@ from adpick_client.messages import (
     Reward,
     SelectRequest,
 )
-from adpick_replay.page_views import Audience, View, play_page_views, sample
+from adpick_replay.page_views import Audience, View, Visitor, play_page_views
 from adpick_replay.report import Printout
 from adpick_replay.rounds import Played
 
@@ -85,7 +83,7 @@ async def play_site(client: AsyncClient, placement: str, pages: int, seed: int |
         for ad, its in _CREATIVES.items()
     ]
     await client.put_placement(placement, campaigns=_campaigns(pages), ads=ads)
-    audience = Audience(partial(_visit, placement), _react, pages_per_batch=100)
+    audience = Audience(_VISITS, partial(_request, placement), _react, pages_per_batch=100)
     played = await play_page_views(client, audience, ADS, pages, seed, PAGES_PER_SECOND)
     return _report(played, await client.list_campaigns(placement))
 
@@ -105,25 +103,23 @@ def _campaigns(pages: int) -> list[Campaign]:
     ]
 
 
-def _visit(placement: str, generator: np.random.Generator, count: int) -> list[SelectRequest]:
-    def request(zone: str, device: str) -> SelectRequest:
-        # Leaving out the other size, unlike asking for this one, admits an ad that has no labels.
-        misfits = {each.size for each in _ZONES.values()} - {_ZONES[zone].size}
-        return {
-            "placement": placement,
-            "zone": zone,
-            "context": {"device": device},
-            "count": _ZONES[zone].slots,
-            "without": {"size": list(misfits)},
-        }
-
-    return [request(**visit) for visit in sample(generator, _VISITS, count)]
+def _request(placement: str, visitor: Visitor) -> SelectRequest:
+    zone = _ZONES[visitor["zone"]]
+    # Leaving out the other size, unlike asking for this one, admits an ad that has no labels.
+    misfits = {each.size for each in _ZONES.values()} - {zone.size}
+    return {
+        "placement": placement,
+        "zone": visitor["zone"],
+        "context": {"device": visitor["device"]},
+        "count": zone.slots,
+        "without": {"size": list(misfits)},
+    }
 
 
 def _react(view: View) -> list[Reward]:
-    creative, zone = _CREATIVES.get(view.ad, _NEWCOMER), _ZONES[str(view.request["zone"])]
-    device = str((view.request["context"] or {})["device"])
-    rate = creative.rate * zone.appeal * _TASTES.get((device, creative.industry), 1.0)
+    creative, zone = _CREATIVES.get(view.ad, _NEWCOMER), _ZONES[view.visitor["zone"]]
+    taste = _TASTES.get((view.visitor["device"], creative.industry), 1.0)
+    rate = creative.rate * zone.appeal * taste
     if view.luck >= rate:
         return []
     click: Reward = {"decision_id": view.decision_id, "reward": 1}
