@@ -5,11 +5,11 @@ Start `adpick serve`, run this file, and open the address that it prints.
 
 import argparse
 import asyncio
-import contextlib
 import logging
 import os
 import socket
 import sys
+from collections.abc import AsyncIterator
 from functools import lru_cache
 from html import escape
 from urllib.parse import urlencode
@@ -44,7 +44,7 @@ is_robot = lru_cache(maxsize=10_000)(is_crawler)
 class AdServer:
     def __init__(self, client: AsyncClient) -> None:
         self._client = client
-        self._reports: set[asyncio.Task[None]] = set()
+        self.reports: set[asyncio.Task[None]] = set()
 
     async def show(self, request: web.Request) -> web.Response:
         device = device_of(request)
@@ -62,8 +62,8 @@ class AdServer:
         if (decision_id := request.query.get("decision")) and is_a_person(request):
             # The visitor does not wait for this.
             report = asyncio.create_task(self._report_click(decision_id))
-            self._reports.add(report)
-            report.add_done_callback(self._reports.discard)
+            self.reports.add(report)
+            report.add_done_callback(self.reports.discard)
         # The destination comes from the ad, never from the URL, which anyone can write.
         query = urlencode({"ad": ad, "device": device_of(request)})
         raise web.HTTPFound(f"/landing?{query}", headers=NO_STORE)
@@ -72,9 +72,6 @@ class AdServer:
         headline = escape(HEADLINES[known_ad(request)])
         back = f"/?device={device_of(request)}"
         return page(f'<h1>{headline}</h1><p><a href="{back}">Back to the ads</a></p>')
-
-    async def finish_reports(self, _: web.Application) -> None:
-        await asyncio.gather(*self._reports)
 
     async def _select(self, device: str) -> tuple[Slot, ...]:
         try:
@@ -130,27 +127,27 @@ def page(body: str) -> web.Response:
     )
 
 
-async def serve(adpick_url: str, port: int) -> None:
+def serve(adpick_url: str, port: int) -> None:
     # Creating a placement takes the admin key. A real ad server would hold only the API key.
     key = os.environ.get("ADPICK_ADMIN_KEY", "").partition(",")[0]
-    async with AsyncClient(adpick_url, key=key) as client:
-        await client.put_placement(PLACEMENT, context=["device"], timeout=10)
-        server = AdServer(client)
-        app = web.Application()
-        app.router.add_get("/", server.show)
-        app.router.add_get("/click", server.click)
-        app.router.add_get("/landing", server.landing)
-        app.on_cleanup.append(server.finish_reports)
-        runner = web.AppRunner(app)
-        await runner.setup()
-        try:
-            listener = socket.create_server(("127.0.0.1", port))
-            await web.SockSite(runner, listener).start()
+    client = AsyncClient(adpick_url, key=key)
+    server = AdServer(client)
+    listener = socket.create_server(("127.0.0.1", port))
+
+    async def lifetime(_: web.Application) -> AsyncIterator[None]:
+        async with client:
+            await client.put_placement(PLACEMENT, context=["device"], timeout=10)
             print(f"Ads: http://127.0.0.1:{listener.getsockname()[1]}/")
             print(f"What adpick has learnt: {adpick_url}/?placement={PLACEMENT}", flush=True)
-            await asyncio.Event().wait()
-        finally:
-            await runner.cleanup()
+            yield
+            await asyncio.gather(*server.reports)
+
+    app = web.Application()
+    app.router.add_get("/", server.show)
+    app.router.add_get("/click", server.click)
+    app.router.add_get("/landing", server.landing)
+    app.cleanup_ctx.append(lifetime)
+    web.run_app(app, sock=listener, print=None)
 
 
 def main() -> None:
@@ -159,8 +156,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8080)
     arguments = parser.parse_args()
     try:
-        with contextlib.suppress(KeyboardInterrupt):
-            asyncio.run(serve(arguments.adpick_url.rstrip("/"), arguments.port))
+        serve(arguments.adpick_url.rstrip("/"), arguments.port)
     except (AdpickError, OSError, OverflowError, ValueError) as error:
         sys.exit(f"Error: {error}")
 
