@@ -1,15 +1,14 @@
 // Picks the view that the address names, and says when its figures cannot be trusted.
 
-import { fromAddress } from "./data/address.js";
+import { placementName } from "./data/address.js";
 import { key, Refusal } from "./data/api.js";
-import { startPolling } from "./data/poller.js";
+import { refresh, startPolling } from "./data/poller.js";
 import { clock } from "./text/format.js";
 import { listView } from "./views/list.js";
 import { placementView } from "./views/placement.js";
 import { find, guardClicks, keepingStill, setText } from "./widgets/dom.js";
 
-const name = fromAddress("placement");
-const view = name ? placementView(name, () => refresh()) : listView(() => refresh());
+const view = placementName ? placementView() : listView();
 const signIn = find("#sign-in");
 let shownAt = null;
 
@@ -72,7 +71,7 @@ find("#sign-out").addEventListener("click", () => {
 });
 
 guardClicks();
-const refresh = startPolling({
+startPolling({
   load: view.load,
   show: (figures) => keepingStill(() => show(figures)),
   fail,

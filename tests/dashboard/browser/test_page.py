@@ -22,10 +22,11 @@ def test_polls_rest_never_overlap_and_stop_while_hidden(visit, service):
     page.clock.install()
     page.clock.pause_at(page.evaluate("Date.now() / 1000 + 3600"))
     page.evaluate("""async () => {
-      const { startPolling } = await import("./static/data/poller.js");
+      const poller = await import("./static/data/poller.js");
       window.polls = 0;
       const load = () => new Promise((answer) => setTimeout(answer, 200, polls++));
-      window.refresh = startPolling({ load, show() {}, fail() {}, overdue() {} });
+      poller.startPolling({ load, show() {}, fail() {}, overdue() {} });
+      window.refresh = poller.refresh;
     }""")
 
     def polls_after(milliseconds):

@@ -10,22 +10,22 @@ const MOST_ADS = 100_000;
 const NAMED_IN_PREVIEW = 3;
 
 // By id.
-async function readAds(name) {
-  const { ads } = await call("GET", `${placementPath(name)}?limit=${MOST_ADS}`);
+async function readAds() {
+  const { ads } = await call("GET", `${placementPath()}?limit=${MOST_ADS}`);
   return new Map(ads.map((ad) => [ad.id, ad]));
 }
 
 // Opens a dialog that needs the ads. A large placement's take a moment to come.
-export async function withAds(name, open) {
+export async function withAds(open) {
   if (document.body.ariaBusy) return;
   document.body.ariaBusy = true;
-  const known = await readAds(name).catch(({ message }) => announce(message));
+  const known = await readAds().catch(({ message }) => announce(message));
   document.body.ariaBusy = null;
   if (known) open(known);
 }
 
-export const deleteAd = (name, id) =>
-  call("DELETE", `${placementPath(name)}/ads?${new URLSearchParams({ id })}`);
+export const deleteAd = (id) =>
+  call("DELETE", `${placementPath()}/ads?${new URLSearchParams({ id })}`);
 
 function describePasted(ads, known) {
   const added = ads.filter(({ id }) => !known.has(id)).map(({ id }) => id);
@@ -55,7 +55,7 @@ export const adsField = (known, hint) => ({
 });
 
 // What to send for the `wanted` ads, and what they were. Labels are added to those they have.
-export function plan(name, wanted, known) {
+export function plan(wanted, known) {
   const [after, before, added] = [[], [], []];
   for (const ad of wanted) {
     const old = known.get(ad.id);
@@ -69,9 +69,9 @@ export function plan(name, wanted, known) {
 
   // Follows the undoing, which pauses the added ads. One that was shown may have clicks to come.
   async function tidy() {
-    const now = await readAds(name);
+    const now = await readAds();
     const unshown = added.filter((id) => now.get(id)?.selections === 0);
-    for (const id of unshown) await deleteAd(name, id);
+    for (const id of unshown) await deleteAd(id);
     const kept = added.length - unshown.length;
     return kept ? ` Those already shown (${count(kept)}) were paused, not deleted.` : "";
   }

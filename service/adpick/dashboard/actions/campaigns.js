@@ -6,7 +6,7 @@ import { Mistake } from "../text/typed.js";
 import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
 import { adsField, plan, withAds } from "./bulk.js";
-import { DELETE, pick } from "./changes.js";
+import { change, DELETE, pick, send, sendChecked, toggle } from "./changes.js";
 import { amountField, countField, nameField, priceField, timeField } from "./fields.js";
 
 // Without its campaign an ad would serve with no price and no end.
@@ -33,71 +33,67 @@ function termFields(campaign) {
   ];
 }
 
-export function campaignActions({ name, send, sendChecked, change, toggle }) {
-  // Makes `ads` the campaign's only ones.
-  function planAds(id, ads, known) {
-    const kept = new Set(ads.map((ad) => ad.id));
-    const leaving = adsOf(id, known).filter((ad) => !kept.has(ad));
-    const joining = ads.map((ad) => ({ ...ad, campaign: id }));
-    return plan(name, [...joining, ...leaving.map(retired)], known);
-  }
+// Makes `ads` the campaign's only ones.
+function planAds(id, ads, known) {
+  const kept = new Set(ads.map((ad) => ad.id));
+  const leaving = adsOf(id, known).filter((ad) => !kept.has(ad));
+  const joining = ads.map((ad) => ({ ...ad, campaign: id }));
+  return plan([...joining, ...leaving.map(retired)], known);
+}
 
-  function askToDelete({ id }, known) {
-    const ads = adsOf(id, known);
-    const fate = ads.length ? ` It has ${counted(ads.length, "ad")}, which will be paused.` : "";
+function askToDelete({ id }, known) {
+  const ads = adsOf(id, known);
+  const fate = ads.length ? ` It has ${counted(ads.length, "ad")}, which will be paused.` : "";
+  ask({
+    ...DELETE,
+    title: `Delete ${id}?`,
+    text: `This erases its terms and its running totals, and cannot be undone. Its reports stay.${fate}`,
+    async act() {
+      const { after, before } = planAds(id, [], known);
+      if (after.length) await sendChecked({ ads: after }, { ads: before });
+      await send(call("DELETE", `${placementPath()}/campaigns?id=${id}`));
+      announce(`Deleted ${id}.`);
+    },
+  });
+}
+
+export const toggleCampaign = (campaign) => toggle("campaigns", campaign, campaign.id);
+
+export const askToBook = ({ campaigns, timezone }) =>
+  withAds((known) =>
     ask({
-      ...DELETE,
-      title: `Delete ${id}?`,
-      text: `This erases its terms and its running totals, and cannot be undone. Its reports stay.${fate}`,
-      async act() {
-        const { after, before } = planAds(id, [], known);
-        if (after.length) await sendChecked({ ads: after }, { ads: before });
-        await send(call("DELETE", `${placementPath(name)}/campaigns?id=${id}`));
-        announce(`Deleted ${id}.`);
+      title: "Book a campaign",
+      text: `Only the name is needed. ${aboutDates(timezone)}`,
+      verb: "Book",
+      doing: "Booking…",
+      fields: [nameField("id", "spring-sale"), ...termFields({}), adsField(known)],
+      async act({ ads = [], ...terms }) {
+        if (campaigns.some(({ id }) => id === terms.id))
+          throw new Mistake(`There is a campaign called ${terms.id} already.`);
+        const { after, before } = planAds(terms.id, ads, known);
+        await sendChecked({ campaigns: [terms], ads: after }, { ads: before }, true);
+        announce(`Booked ${terms.id}, with ${counted(ads.length, "ad")}.`);
+      },
+    }),
+  );
+
+export const askForTerms = (campaign, { timezone }) =>
+  withAds((known) => {
+    const { id } = campaign;
+    ask({
+      title: `Campaign ${id}`,
+      text: `An empty field sets no limit. ${aboutDates(timezone)}`,
+      values: { ...campaign, ads: adsOf(id, known) },
+      fields: [...termFields(campaign), adsField(known, "An ad that you take out is paused.")],
+      instead: { verb: "Delete…", ask: () => askToDelete(campaign, known) },
+      act({ ads, ...terms }) {
+        const { after = [], before = [], undoing } = ads ? planAds(id, ads, known) : {};
+        return change(
+          { campaigns: [{ id, ...terms }], ads: after },
+          { campaigns: [pick(campaign, ["id", ...Object.keys(terms)])], ads: before },
+          `Saved ${id}.`,
+          undoing,
+        );
       },
     });
-  }
-
-  return {
-    toggle: (campaign) => toggle("campaigns", campaign, campaign.id),
-
-    askToBook: ({ campaigns, timezone }) =>
-      withAds(name, (known) =>
-        ask({
-          title: "Book a campaign",
-          text: `Only the name is needed. ${aboutDates(timezone)}`,
-          verb: "Book",
-          doing: "Booking…",
-          fields: [nameField("id", "spring-sale"), ...termFields({}), adsField(known)],
-          async act({ ads = [], ...terms }) {
-            if (campaigns.some(({ id }) => id === terms.id))
-              throw new Mistake(`There is a campaign called ${terms.id} already.`);
-            const { after, before } = planAds(terms.id, ads, known);
-            await sendChecked({ campaigns: [terms], ads: after }, { ads: before }, true);
-            announce(`Booked ${terms.id}, with ${counted(ads.length, "ad")}.`);
-          },
-        }),
-      ),
-
-    askForTerms: (campaign, { timezone }) =>
-      withAds(name, (known) => {
-        const { id } = campaign;
-        ask({
-          title: `Campaign ${id}`,
-          text: `An empty field sets no limit. ${aboutDates(timezone)}`,
-          values: { ...campaign, ads: adsOf(id, known) },
-          fields: [...termFields(campaign), adsField(known, "An ad that you take out is paused.")],
-          instead: { verb: "Delete…", ask: () => askToDelete(campaign, known) },
-          act({ ads, ...terms }) {
-            const { after = [], before = [], undoing } = ads ? planAds(id, ads, known) : {};
-            return change(
-              { campaigns: [{ id, ...terms }], ads: after },
-              { campaigns: [pick(campaign, ["id", ...Object.keys(terms)])], ads: before },
-              `Saved ${id}.`,
-              undoing,
-            );
-          },
-        });
-      }),
-  };
-}
+  });

@@ -1,12 +1,12 @@
 // What an operator can do to a whole placement.
 
-import { placementAddress } from "../data/address.js";
+import { placementAddress, placementName } from "../data/address.js";
 import { call, placementPath } from "../data/api.js";
 import { typedPercent } from "../text/format.js";
 import { Mistake } from "../text/typed.js";
 import { announce } from "../widgets/announcement.js";
 import { ask } from "../widgets/dialog.js";
-import { DELETE, pick } from "./changes.js";
+import { change, DELETE, pick, send } from "./changes.js";
 import { nameField, namesField, percentField, priceField, timeZoneField } from "./fields.js";
 
 const SUGGESTED_HOLDOUT = "5";
@@ -62,71 +62,67 @@ export function askToCreate() {
   });
 }
 
-export function placementActions({ name, send, change }) {
-  function askToDelete() {
-    function parse(typed) {
-      if (typed !== name) throw new Mistake(`That is not “${name}”.`);
-    }
-    ask({
-      ...DELETE,
-      title: `Delete ${name}?`,
-      text: "This erases its ads, campaigns, counts and reports, and cannot be undone.",
-      fields: [{ name: "name", label: "Its name, to confirm", parse, isNeeded: true }],
-      async act() {
-        await call("DELETE", placementPath(name));
-        location.assign("./");
-      },
-    });
+function askToDelete() {
+  function parse(typed) {
+    if (typed !== placementName) throw new Mistake(`That is not “${placementName}”.`);
   }
-
-  return {
-    askForSettings(placement) {
-      ask({
-        title: `Settings of ${name}`,
-        text: "Zones, audiences and conversions are learnt by the adaptive policy, so using any turns that on.",
-        values: placement,
-        fields: [...SETTINGS, timeZoneField(placement.timezone)],
-        instead: { verb: "Delete…", ask: askToDelete },
-        act(edited) {
-          // The service would switch by itself, but Undo must know to switch back.
-          const adapts =
-            edited.zones?.length ||
-            edited.context?.length ||
-            (edited.objective ?? "clicks") !== "clicks";
-          const after = adapts ? { policy: "adaptive", ...edited } : edited;
-          const switches = after.policy && after.policy !== placement.policy;
-          const done = `Saved the settings.${switches ? ` The policy is now ${after.policy}.` : ""}`;
-          return change(after, pick(placement, Object.keys(after)), done);
-        },
-      });
+  ask({
+    ...DELETE,
+    title: `Delete ${placementName}?`,
+    text: "This erases its ads, campaigns, counts and reports, and cannot be undone.",
+    fields: [{ name: "name", label: "Its name, to confirm", parse, isNeeded: true }],
+    async act() {
+      await call("DELETE", placementPath());
+      location.assign("./");
     },
+  });
+}
 
-    askForHoldout({ holdout: before }) {
-      const field = { ...percentField("holdout", "Holdout (%)", 50), ifEmpty: 0 };
-      ask({
-        title: "Holdout",
-        text: "This share of requests is served by even rotation, and the rest are compared with it. It earns only what rotation earns, but a larger one gives an answer sooner. 0 turns it off.",
-        values: { holdout: before },
-        fields: [before ? field : { ...field, suggested: SUGGESTED_HOLDOUT }],
-        act({ holdout }) {
-          const done = `The holdout is ${holdout ? `${typedPercent(holdout)}%` : "off"}.`;
-          return change({ holdout }, { holdout: before }, done);
-        },
-      });
+export function askForSettings(placement) {
+  ask({
+    title: `Settings of ${placementName}`,
+    text: "Zones, audiences and conversions are learnt by the adaptive policy, so using any turns that on.",
+    values: placement,
+    fields: [...SETTINGS, timeZoneField(placement.timezone)],
+    instead: { verb: "Delete…", ask: askToDelete },
+    act(edited) {
+      // The service would switch by itself, but Undo must know to switch back.
+      const adapts =
+        edited.zones?.length ||
+        edited.context?.length ||
+        (edited.objective ?? "clicks") !== "clicks";
+      const after = adapts ? { policy: "adaptive", ...edited } : edited;
+      const switches = after.policy && after.policy !== placement.policy;
+      const done = `Saved the settings.${switches ? ` The policy is now ${after.policy}.` : ""}`;
+      return change(after, pick(placement, Object.keys(after)), done);
     },
+  });
+}
 
-    askToReset() {
-      ask({
-        title: `Reset ${name}?`,
-        text: "This erases its counts, its history and all that it has learnt, and cannot be undone. Rewards for earlier selections are refused. Ads, campaigns, spend and reports stay.",
-        verb: "Reset",
-        doing: "Resetting…",
-        style: "danger",
-        async act() {
-          await send(call("POST", `${placementPath(name)}/reset`));
-          announce(`${name} has been reset.`);
-        },
-      });
+export function askForHoldout({ holdout: before }) {
+  const field = { ...percentField("holdout", "Holdout (%)", 50), ifEmpty: 0 };
+  ask({
+    title: "Holdout",
+    text: "This share of requests is served by even rotation, and the rest are compared with it. It earns only what rotation earns, but a larger one gives an answer sooner. 0 turns it off.",
+    values: { holdout: before },
+    fields: [before ? field : { ...field, suggested: SUGGESTED_HOLDOUT }],
+    act({ holdout }) {
+      const done = `The holdout is ${holdout ? `${typedPercent(holdout)}%` : "off"}.`;
+      return change({ holdout }, { holdout: before }, done);
     },
-  };
+  });
+}
+
+export function askToReset() {
+  ask({
+    title: `Reset ${placementName}?`,
+    text: "This erases its counts, its history and all that it has learnt, and cannot be undone. Rewards for earlier selections are refused. Ads, campaigns, spend and reports stay.",
+    verb: "Reset",
+    doing: "Resetting…",
+    style: "danger",
+    async act() {
+      await send(call("POST", `${placementPath()}/reset`));
+      announce(`${placementName} has been reset.`);
+    },
+  });
 }

@@ -1,5 +1,6 @@
 // One ad's row: its figures, its terms and its buttons.
 
+import { askForBid, askForTerms, toggleAd } from "../actions/ads.js";
 import { chance, count, joined, money, NONE, observedRate, typedNumber } from "../text/format.js";
 import { element, rowHeader, setButton, setText, showRows, span } from "../widgets/dom.js";
 import { pauseButton } from "../widgets/pause-button.js";
@@ -54,15 +55,15 @@ function describeTerms(ad) {
 }
 
 // Returns the row, with an `update` method. A button acts on the ad as the row last showed it.
-export function adRow(id, actions) {
+export function adRow(id) {
   let ad, placement;
   const describeMinimumShare = minimumShareWatch();
   const [swatch, state, tags] = [span("swatch"), span("state"), span("tags")];
   const [terms, plainBid] = [span("terms muted"), span("reading")];
   const button = (onclick) => element("button", { className: "editing", onclick });
-  const bid = button(() => actions.askForBid(ad, placement));
-  const edit = button(() => actions.askForTerms(ad, placement));
-  const toggle = pauseButton(id, () => actions.toggle(ad));
+  const bid = button(() => askForBid(ad, placement));
+  const edit = button(() => askForTerms(ad, placement));
+  const toggle = pauseButton(id, () => toggleAd(ad));
   const bidCell = element("td", { className: "bid" }, bid, plainBid);
   bidCell.dataset.label = "Bid";
   const cells = Array.from({ length: 8 }, () => element("td", { className: "figure" }));

@@ -1,5 +1,7 @@
 // One campaign's row: its terms, its delivery against the line, its spend and its buttons.
 
+import { askForTerms, toggleCampaign } from "../actions/campaigns.js";
+import { searchAds } from "../ads/table.js";
 import { count, counted, days, moment, money, NONE, share, unitPrice } from "../text/format.js";
 import { element, rowHeader, setText, span } from "../widgets/dom.js";
 import { pauseButton } from "../widgets/pause-button.js";
@@ -48,15 +50,15 @@ function gauge(label) {
   return [cell, show];
 }
 
-// Returns the row, with an `update` method. `showAds` finds the campaign's ads in their table.
-export function campaignRow(id, actions, showAds) {
+// Returns the row, with an `update` method.
+export function campaignRow(id) {
   let campaign, placement;
   const [state, terms] = [span("state"), span("")];
-  const ads = element("button", { className: "link", onclick: () => showAds(`campaign=${id}`) });
+  const ads = element("button", { className: "link", onclick: () => searchAds(`campaign=${id}`) });
   const [[delivery, showDelivery], [spending, showSpend]] = ["Delivery", "Spend"].map(gauge);
   const edit = element("button", { ariaLabel: `Edit ${id}` }, "Edit");
-  edit.onclick = () => actions.askForTerms(campaign, placement);
-  const toggle = pauseButton(`the campaign ${id}`, () => actions.toggle(campaign));
+  edit.onclick = () => askForTerms(campaign, placement);
+  const toggle = pauseButton(`the campaign ${id}`, () => toggleCampaign(campaign));
   const row = element(
     "tr",
     {},

@@ -17,56 +17,54 @@ const byUrgency = (a, b) =>
 export const countBehind = (campaigns) =>
   campaigns.filter(({ state }) => state === "behind").length;
 
-export function campaignTable(actions, showAds) {
-  const [section, body] = ["#campaigns", "#campaigns tbody"].map(find);
-  const [searchBox, behind] = ["#campaign-search", "#behind"].map(find);
-  const showPager = pager(section, PAGE_SIZE, turn);
-  let placement = null;
-  // By id.
-  let places = new Map();
-  let [page, inView] = [1, false];
+const [section, body] = ["#campaigns", "#campaigns tbody"].map(find);
+const [searchBox, behind] = ["#campaign-search", "#behind"].map(find);
+const showPager = pager(section, PAGE_SIZE, turn);
+let placement = null;
+// By id.
+let places = new Map();
+let [page, inView] = [1, false];
 
-  function turn(wanted) {
-    page = wanted;
-    draw();
-  }
+function turn(wanted) {
+  page = wanted;
+  draw();
+}
 
-  function sort() {
-    places = new Map(placement.campaigns.toSorted(byUrgency).map(({ id }, at) => [id, at]));
-  }
+function sort() {
+  places = new Map(placement.campaigns.toSorted(byUrgency).map(({ id }, at) => [id, at]));
+}
 
-  function draw() {
-    const search = searchBox.value.trim().toLowerCase();
-    // One that has just been booked goes first, where it is seen.
-    const placeOf = ({ id }) => places.get(id) ?? -1;
-    const matching = placement.campaigns
-      .filter(({ id }) => id.toLowerCase().includes(search))
-      .sort((a, b) => (b.id === search) - (a.id === search) || placeOf(a) - placeOf(b));
-    page = Math.min(page, lastPage(matching.length, PAGE_SIZE));
-    showPager(page, matching.length, "No campaign matches.");
-    showRows(body, matching.slice(offsetOf(page, PAGE_SIZE), page * PAGE_SIZE), {
-      key: ({ id }) => id,
-      create: ({ id }) => campaignRow(id, actions, showAds),
-      update: (row, campaign) => row.update(campaign, placement),
-    });
-  }
-
-  searchBox.addEventListener("input", () => turn(1));
-  behind.addEventListener("click", () => {
-    searchBox.value = "";
-    sort();
-    turn(1);
+function draw() {
+  const search = searchBox.value.trim().toLowerCase();
+  // One that has just been booked goes first, where it is seen.
+  const placeOf = ({ id }) => places.get(id) ?? -1;
+  const matching = placement.campaigns
+    .filter(({ id }) => id.toLowerCase().includes(search))
+    .sort((a, b) => (b.id === search) - (a.id === search) || placeOf(a) - placeOf(b));
+  page = Math.min(page, lastPage(matching.length, PAGE_SIZE));
+  showPager(page, matching.length, "No campaign matches.");
+  showRows(body, matching.slice(offsetOf(page, PAGE_SIZE), page * PAGE_SIZE), {
+    key: ({ id }) => id,
+    create: ({ id }) => campaignRow(id),
+    update: (row, campaign) => row.update(campaign, placement),
   });
-  new IntersectionObserver((seen) => (inView = seen.at(-1).isIntersecting)).observe(body);
+}
 
-  return function show(latest) {
-    placement = latest;
-    const { campaigns } = latest;
-    section.hidden = !campaigns.length;
-    searchBox.hidden = campaigns.length <= PAGE_SIZE && !searchBox.value;
-    behind.hidden = !countBehind(campaigns);
-    setText(behind, `${count(countBehind(campaigns))} behind`);
-    if (!inView && !body.matches(":focus-within")) sort();
-    draw();
-  };
+searchBox.addEventListener("input", () => turn(1));
+behind.addEventListener("click", () => {
+  searchBox.value = "";
+  sort();
+  turn(1);
+});
+new IntersectionObserver((seen) => (inView = seen.at(-1).isIntersecting)).observe(body);
+
+export function showCampaigns(latest) {
+  placement = latest;
+  const { campaigns } = latest;
+  section.hidden = !campaigns.length;
+  searchBox.hidden = campaigns.length <= PAGE_SIZE && !searchBox.value;
+  behind.hidden = !countBehind(campaigns);
+  setText(behind, `${count(countBehind(campaigns))} behind`);
+  if (!inView && !body.matches(":focus-within")) sort();
+  draw();
 }

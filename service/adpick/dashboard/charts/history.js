@@ -20,6 +20,8 @@ const TIME_FORMATS = [
   [1, "{HH}:{mm}:{ss}", `\n${DAY}`, null, `\n${DAY}`, null, null, null, 1],
 ];
 
+const [drawShares, drawRates] = [chart(find("#shares")), chart(find("#rates"))];
+
 // Every period from the first on, with null for one without traffic and one more to end the last.
 function timeline({ periods, resolution }) {
   const first = periods[0].start;
@@ -118,26 +120,22 @@ function stepPaths(plot, series) {
 }
 
 // Calls `onHover` with the period under the pointer, or with null if it had no traffic.
-export function historyCharts(onHover) {
-  const [drawShares, drawRates] = [chart(find("#shares")), chart(find("#rates"))];
-
-  return function show(history, model, looks) {
-    const { times, steps } = timeline(history);
-    const onCursor = (plot) => {
-      const time = plot.posToVal(plot.cursor.left, "x");
-      const step = Math.floor((time - times[0]) / history.resolution);
-      if (plot.cursor.left >= 0) onHover(steps[step] ?? null);
-    };
-    const plot = (draw, { series, columns, range, tick }) => {
-      const size = (_, labels) => roomFor(labels ?? []);
-      const axes = [
-        axis({ size: 42, space: 64, values: TIME_FORMATS, grid: { show: false } }),
-        axis({ size, space: 36, values: (_, ticks) => ticks.map(tick) }),
-      ];
-      const scales = { x: { range: [times[0], times.at(-1)] }, y: { range } };
-      draw({ axes, scales, series, padding: [10, 30, 0, 0], onCursor }, [times, ...columns]);
-    };
-    plot(drawShares, sharesOptions(history, steps, looks));
-    plot(drawRates, ratesOptions(history, steps, looks, model));
+export function showHistoryCharts(history, model, looks, onHover) {
+  const { times, steps } = timeline(history);
+  const onCursor = (plot) => {
+    const time = plot.posToVal(plot.cursor.left, "x");
+    const step = Math.floor((time - times[0]) / history.resolution);
+    if (plot.cursor.left >= 0) onHover(steps[step] ?? null);
   };
+  const plot = (draw, { series, columns, range, tick }) => {
+    const size = (_, labels) => roomFor(labels ?? []);
+    const axes = [
+      axis({ size: 42, space: 64, values: TIME_FORMATS, grid: { show: false } }),
+      axis({ size, space: 36, values: (_, ticks) => ticks.map(tick) }),
+    ];
+    const scales = { x: { range: [times[0], times.at(-1)] }, y: { range } };
+    draw({ axes, scales, series, padding: [10, 30, 0, 0], onCursor }, [times, ...columns]);
+  };
+  plot(drawShares, sharesOptions(history, steps, looks));
+  plot(drawRates, ratesOptions(history, steps, looks, model));
 }

@@ -1,6 +1,8 @@
 // Keeps the reader's choices in the address, so that they survive a reload, Back and a shared link.
 
 export const fromAddress = (name) => new URLSearchParams(location.search).get(name);
+// The placement that the page is about, or null in the list of them.
+export const placementName = fromAddress("placement");
 
 // An address can be typed, so anything unknown gives the first of the choices.
 export const choiceFromAddress = (name, choices) =>

@@ -2,6 +2,7 @@
 
 import { inPlainWords } from "../text/refusals.js";
 import { name as checkedName } from "../text/typed.js";
+import { placementName } from "./address.js";
 
 const KEY = "adpick-admin-key";
 // A call is given up when nothing has arrived for this long.
@@ -25,7 +26,7 @@ export const key = {
 };
 
 // Checked here, since a browser or a proxy would send a name such as `..` to another route.
-export function placementPath(name) {
+export function placementPath(name = placementName) {
   try {
     return `placements/${checkedName(name)}`;
   } catch ({ message }) {
@@ -34,13 +35,13 @@ export function placementPath(name) {
 }
 
 // `parameters` is a list of [name, value].
-export const read = (name, part, parameters = []) =>
+export const read = (part, parameters = [], name = placementName) =>
   call("GET", `${placementPath(name)}/${part}?${new URLSearchParams(parameters)}`);
 
 // Ids go in the body, which no proxy rewrites. A stale page must not bring back what was deleted,
 // so ads and campaigns are created only where that is the point.
-export const update = (name, changes, creates = false) =>
-  call("PUT", `${placementPath(name)}?create=${creates ? "ads" : "false"}`, changes);
+export const update = (changes, creates = false) =>
+  call("PUT", `${placementPath()}?create=${creates ? "ads" : "false"}`, changes);
 
 export async function call(method, path, body) {
   const text = await (await send(path, { method, body: body && JSON.stringify(body) })).text();

@@ -16,6 +16,9 @@ const LONGEST_OCCASIONAL_REST_MS = 120_000;
 const restAfter = (tookMs) =>
   Math.min(Math.max(SHORTEST_REST_MS, REST_FACTOR * tookMs), LONGEST_REST_MS);
 
+// Once polling has started: polls now, and returns a promise that ends when that poll has.
+export let refresh;
+
 // `load` fetches and `show` draws. `fail` returns whether to try again.
 export function startPolling({ load, show, fail, overdue }) {
   let timer;
@@ -52,8 +55,7 @@ export function startPolling({ load, show, fail, overdue }) {
 
   document.addEventListener("visibilitychange", poll);
   poll();
-  // Returns a promise that ends when a poll that began after this call has.
-  return function refresh() {
+  refresh = () => {
     wantedAgain = true;
     poll();
     return new Promise((done) => waiting.push(done));

@@ -1,10 +1,13 @@
 // The "Over time" panel: two charts, and the same figures in words and as a table.
 
-import { historyCharts } from "../charts/history.js";
+import { showHistoryCharts } from "../charts/history.js";
 import { count, counted, inSentence, moment, NONE, share } from "../text/format.js";
 import { element, find, header, rowHeader, setCells, setText, showRows } from "../widgets/dom.js";
 
 const ADS_IN_READOUT = 3;
+
+const details = find("#periods");
+let latest;
 
 function describe(period, { ads, resolution }, model, looks) {
   const named = ads
@@ -49,22 +52,20 @@ function describeSpan({ periods, resolution, now }) {
   return `Each step is ${length} on its own, not a running total.${quiet}`;
 }
 
-export function historyPanel() {
-  const details = find("#periods");
-  let latest;
-  const readOut = (period) =>
-    setText("#readout", period ? describe(period, ...latest) : "No traffic in this period.");
-  const showCharts = historyCharts(readOut);
-  details.addEventListener("toggle", () => details.open && showTable(...latest));
+details.addEventListener("toggle", () => details.open && showTable(...latest));
 
-  return function show(history, model, looks) {
-    latest = [history, model, looks];
-    setText("#history-span", describeSpan(history));
-    find("#history").hidden = !history.periods.length;
-    if (!history.periods.length) return;
-    setText("#rates-title", model.rateName);
-    readOut(history.periods.at(-1));
-    showCharts(history, model, looks);
-    if (details.open) showTable(history, model);
-  };
+export function showHistory(history, model, looks) {
+  const readOut = (period) =>
+    setText(
+      "#readout",
+      period ? describe(period, history, model, looks) : "No traffic in this period.",
+    );
+  latest = [history, model];
+  setText("#history-span", describeSpan(history));
+  find("#history").hidden = !history.periods.length;
+  if (!history.periods.length) return;
+  setText("#rates-title", model.rateName);
+  readOut(history.periods.at(-1));
+  showHistoryCharts(history, model, looks, readOut);
+  if (details.open) showTable(history, model);
 }

@@ -9,11 +9,11 @@ import { setTile } from "./tiles.js";
 const NEGLIGIBLE = 0.05;
 
 // `dates` is a list of [name, value]. A reward by ad spoils its own day, but not those after it.
-export async function readLift(name, dates = []) {
-  const reply = await read(name, "lift", dates);
+export async function readLift(dates = []) {
+  const reply = await read("lift", dates);
   const { last_day_by_ad: spoilt, last_day: last } = reply;
   if (!spoilt || spoilt === last) return reply;
-  return readLift(name, [["from", addDays(spoilt, 1)], ...dates.filter(([end]) => end === "to")]);
+  return readLift([["from", addDays(spoilt, 1)], ...dates.filter(([end]) => end === "to")]);
 }
 
 // What the policy aims at comes first, since it may rightly give up clicks for that.

@@ -7,11 +7,11 @@ import { element, find, setText, showRows, span } from "../widgets/dom.js";
 const DAYS = 7;
 
 // `dates` is a list of [name, value]. There is a row for each day with traffic.
-export async function readDays(name, dates) {
-  return (await read(name, "report", [...dates, ["by", "date"]])).rows;
+export async function readDays(dates, name) {
+  return (await read("report", [...dates, ["by", "date"]], name)).rows;
 }
 
-export const readRecentDays = (name, today) => readDays(name, [["from", addDays(today, 1 - DAYS)]]);
+export const readRecentDays = (today) => readDays([["from", addDays(today, 1 - DAYS)]]);
 export const sumOf = (rows, measure) => rows.reduce((sum, row) => sum + row[measure], 0);
 
 const summed = (measure) => (rows) => sumOf(rows, measure);

@@ -1,5 +1,6 @@
 // How much each slot of the page is clicked.
 
+import { refresh } from "../data/poller.js";
 import { element, find, setText, showRows, span } from "../widgets/dom.js";
 
 // Under the adaptive policy each zone has factors of its own. Returns whether the choice changed.
@@ -12,7 +13,7 @@ function offerZones({ zones, policy }) {
   return menu.value !== chosen;
 }
 
-export function showSlots(placement, refresh) {
+export function showSlots(placement) {
   const { slot_factors: factors, slot_factors_rough: rough } = placement;
   if (offerZones(placement)) return void refresh();
   // The chosen zone may have one slot while others have more.

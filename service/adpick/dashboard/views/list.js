@@ -4,7 +4,7 @@ import { askToCreate } from "../actions/placement.js";
 import { countBehind } from "../campaigns/table.js";
 import { placementAddress, toAddress } from "../data/address.js";
 import { call, read } from "../data/api.js";
-import { occasional } from "../data/poller.js";
+import { occasional, refresh } from "../data/poller.js";
 import { isNew, showGettingStarted } from "../panels/getting-started.js";
 import { readDays, sumOf } from "../panels/money.js";
 import { count, counted, dateIn, MODELS, money, NONE, observedRate } from "../text/format.js";
@@ -26,8 +26,8 @@ async function readToday(placements) {
   const found = new Map();
   for (const { name, timezone, total, total_campaigns, report_days } of placements) {
     const today = [["from", dateIn(timezone, Date.now() / 1000)]];
-    const rows = total && report_days ? await readDays(name, today) : [];
-    const { campaigns = [] } = total_campaigns ? await read(name, "campaigns") : {};
+    const rows = total && report_days ? await readDays(today, name) : [];
+    const { campaigns = [] } = total_campaigns ? await read("campaigns", [], name) : {};
     const [revenue, value] = [sumOf(rows, "revenue"), sumOf(rows, "value")];
     found.set(name, { revenue, value, behind: countBehind(campaigns) });
   }
@@ -50,7 +50,7 @@ function updateRow(row, placement, { revenue, value, behind } = {}) {
   ]);
 }
 
-export function listView(refresh) {
+export function listView() {
   const [root, finder] = ["#placements", "#finder"].map(find);
   const today = occasional(() => readToday(listed), draw);
   const showPager = pager(root, PAGE_SIZE, turn);

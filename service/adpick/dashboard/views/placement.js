@@ -1,23 +1,22 @@
 // One placement's page. Each poll brings the overview and the campaigns; the rest comes less often.
 
-import { adActions } from "../actions/ads.js";
-import { campaignActions } from "../actions/campaigns.js";
-import { changesTo } from "../actions/changes.js";
-import { placementActions } from "../actions/placement.js";
-import { adTable } from "../ads/table.js";
-import { campaignTable } from "../campaigns/table.js";
-import { curveChart } from "../charts/curves.js";
+import { askToAdd } from "../actions/ads.js";
+import { askToBook } from "../actions/campaigns.js";
+import { askForHoldout, askForSettings, askToReset } from "../actions/placement.js";
+import { adParameters, showAds, takeAds } from "../ads/table.js";
+import { showCampaigns } from "../campaigns/table.js";
+import { showCurves } from "../charts/curves.js";
 import { Looks, onThemeChange } from "../charts/looks.js";
-import { choiceFromAddress, toAddress } from "../data/address.js";
+import { choiceFromAddress, placementName, toAddress } from "../data/address.js";
 import { read } from "../data/api.js";
-import { occasional } from "../data/poller.js";
+import { occasional, refresh } from "../data/poller.js";
 import { showAudiences } from "../panels/audiences.js";
 import { showBars } from "../panels/bars.js";
 import { isNew, showGettingStarted } from "../panels/getting-started.js";
-import { historyPanel } from "../panels/history.js";
+import { showHistory } from "../panels/history.js";
 import { readLift, showLift } from "../panels/lift.js";
 import { readRecentDays, showMoney } from "../panels/money.js";
-import { reportPanel } from "../panels/report.js";
+import { offerReport } from "../panels/report.js";
 import { showSlots } from "../panels/slots.js";
 import { showTiles } from "../panels/tiles.js";
 import { counted, dateIn, joined, MODELS, OBJECTIVES } from "../text/format.js";
@@ -63,17 +62,11 @@ function interpret(overview) {
   };
 }
 
-export function placementView(name, refresh) {
+export function placementView() {
   const looks = new Looks();
-  const changes = changesTo(name, refresh);
-  const actions = placementActions(changes);
-  const [forAds, forCampaigns] = [adActions(changes), campaignActions(changes)];
-  const table = adTable(forAds, refresh);
-  const showCampaigns = campaignTable(forCampaigns, table.search);
-  const earnings = occasional(() => readRecentDays(name, latest.today), drawOccasional);
-  const [showCurves, showHistory, showReport] = [curveChart(), historyPanel(), reportPanel(name)];
-  const lift = occasional(() => readLift(name), drawOccasional);
-  const audiences = occasional(() => read(name, "context"), drawOccasional);
+  const earnings = occasional(() => readRecentDays(latest.today), drawOccasional);
+  const lift = occasional(readLift, drawOccasional);
+  const audiences = occasional(() => read("context"), drawOccasional);
   const [resolution, zone] = ["#resolution", "#zone"].map(find);
   let latest = null;
 
@@ -94,10 +87,10 @@ export function placementView(name, refresh) {
       draw();
     });
     showCurves(latest, looks);
-    showSlots(latest, refresh);
+    showSlots(latest);
     drawOccasional();
     showHistory(latest.history, latest.model, looks);
-    table.draw(latest, looks);
+    showAds(latest, looks);
   }
 
   // Each is fetched at once when something that it depends on has been changed.
@@ -109,15 +102,15 @@ export function placementView(name, refresh) {
       audiences.want([audienceNames, aim.total, history.started, resting.sort()]);
   }
 
-  document.title = `${name} · adpick`;
-  setText("#name", name);
+  document.title = `${placementName} · adpick`;
+  setText("#name", placementName);
   find("#no-ads").after(find("#getting-started"));
   for (const [button, askFor] of Object.entries({
-    "#add-ads": forAds.askToAdd,
-    "#book": forCampaigns.askToBook,
-    "#edit-settings": actions.askForSettings,
-    "#reset": actions.askToReset,
-    "#holdout": actions.askForHoldout,
+    "#add-ads": askToAdd,
+    "#book": askToBook,
+    "#edit-settings": askForSettings,
+    "#reset": askToReset,
+    "#holdout": askForHoldout,
   }))
     find(button).addEventListener("click", () => askFor(latest));
   zone.addEventListener("change", refresh);
@@ -136,8 +129,8 @@ export function placementView(name, refresh) {
     async load() {
       const choices = Object.entries({ resolution: resolution.value, zone: zone.value });
       const chosen = choices.filter(([, value]) => value);
-      const overview = await read(name, "overview", [...table.parameters(), ...chosen]);
-      const booked = overview.total_campaigns ? await read(name, "campaigns") : { campaigns: [] };
+      const overview = await read("overview", [...adParameters(), ...chosen]);
+      const booked = overview.total_campaigns ? await read("campaigns") : { campaigns: [] };
       return { ...overview, ...booked };
     },
     show(overview) {
@@ -147,8 +140,8 @@ export function placementView(name, refresh) {
       find("#no-ads").hidden = latest.total > 0;
       showCampaigns(latest);
       showGettingStarted(isNew(latest), latest);
-      showReport(latest);
-      table.take(latest);
+      offerReport(latest);
+      takeAds(latest);
       draw();
       if (latest.total) fetchOccasional(latest);
     },
