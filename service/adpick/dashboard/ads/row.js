@@ -6,41 +6,32 @@ import { element, rowHeader, setButton, setText, showRows, span } from "../widge
 import { pauseButton } from "../widgets/pause-button.js";
 import { minimumShareWatch } from "./minimum-share.js";
 
-// By the `data-column` of each header.
-export function columnTitles({ model, aim, ranking }) {
+// By the `data-column` of each header: its title, and what writes an ad's figure.
+export function columnsOf({ model, aim, ranking, hasEstimates, unanswered, campaigns }) {
+  const hasGoal = (ad) => campaigns.some(({ id, goal }) => goal && id === ad.campaign);
+  const competes = (ad) =>
+    ad.state === "serving" && !ad.fill && (ad.probability_best || !hasGoal(ad));
+  const odds = (ad) => (hasEstimates && competes(ad) ? chance(ad.probability_best) : NONE);
+  const observed = (ad) =>
+    aim.total ? observedRate(ad[aim.total], ad, "miss") : observedRate(ad.reward, ad, unanswered);
   return {
-    chance: `Chance of top ${ranking}`,
-    estimate: `Estimated ${aim.shortRateName}`,
-    interval: "95% interval",
-    observed: `Observed ${aim.shortRateName}`,
-    selections: "Selections",
-    reward: model.rewardName,
-    conversions: "Conversions",
-    value: "Value",
+    chance: [`Chance of top ${ranking}`, odds],
+    estimate: [`Estimated ${aim.shortRateName}`, (ad) => (hasEstimates ? aim.rate(ad.mean) : NONE)],
+    interval: [
+      "95% interval",
+      (ad) => (hasEstimates ? ad.interval.map(aim.rate).join(" to ") : NONE),
+    ],
+    observed: [`Observed ${aim.shortRateName}`, (ad) => aim.rate(observed(ad))],
+    selections: ["Selections", (ad) => count(ad.selections)],
+    reward: [model.rewardName, (ad) => model.reward(ad.reward)],
+    conversions: ["Conversions", (ad) => count(ad.conversions)],
+    value: ["Value", (ad) => money(ad.value)],
   };
 }
 
 // Conversions take the room of the interval.
 export const isShown = (column, { converts }) =>
   !(converts ? ["interval"] : ["conversions", "value"]).includes(column);
-
-function figures(ad, { model, aim, hasEstimates, unanswered, campaigns }) {
-  const hasGoal = campaigns.some(({ id, goal }) => goal && id === ad.campaign);
-  const competes = ad.state === "serving" && !ad.fill && (ad.probability_best || !hasGoal);
-  const observed = aim.total
-    ? observedRate(ad[aim.total], ad, "miss")
-    : observedRate(ad.reward, ad, unanswered);
-  return {
-    chance: hasEstimates && competes ? chance(ad.probability_best) : NONE,
-    estimate: hasEstimates ? aim.rate(ad.mean) : NONE,
-    interval: hasEstimates ? ad.interval.map(aim.rate).join(" to ") : NONE,
-    observed: aim.rate(observed),
-    selections: count(ad.selections),
-    reward: model.reward(ad.reward),
-    conversions: count(ad.conversions),
-    value: money(ad.value),
-  };
-}
 
 function describeTerms(ad) {
   const delivery = (delivered, cap, period) =>
@@ -79,11 +70,10 @@ export function adRow(id) {
 
   function update(newAd, newPlacement, looks) {
     [ad, placement] = [newAd, newPlacement];
-    const titles = columnTitles(placement);
-    Object.entries(figures(ad, placement)).forEach(([column, text], at) => {
-      Object.assign(cells[at].dataset, { column, label: titles[column] });
+    Object.entries(columnsOf(placement)).forEach(([column, [label, write]], at) => {
+      Object.assign(cells[at].dataset, { column, label });
       cells[at].hidden = !isShown(column, placement);
-      setText(cells[at], text);
+      setText(cells[at], write(ad));
     });
     row.dataset.state = ad.state;
     swatch.style.background = looks.has(id) ? looks.of(id).background : "";

@@ -7,7 +7,7 @@ import { choiceFromAddress, fromAddress, toAddress } from "../data/address.js";
 import { refresh } from "../data/poller.js";
 import { find, setText, showRows } from "../widgets/dom.js";
 import { lastPage, offsetOf, pageFromAddress, pager } from "../widgets/pager.js";
-import { adRow, columnTitles, isShown } from "./row.js";
+import { adRow, columnsOf, isShown } from "./row.js";
 
 const PAGE_SIZE = 25;
 const TYPING_PAUSE_MS = 250;
@@ -80,7 +80,7 @@ export function takeAds({ ads, numbers, kept, matching }) {
 }
 
 export function showAds(placement, looks) {
-  for (const [column, title] of Object.entries(columnTitles(placement))) {
+  for (const [column, [title]] of Object.entries(columnsOf(placement))) {
     const header = find(`#ads thead [data-column="${column}"]`);
     header.hidden = !isShown(column, placement);
     setText(header.firstElementChild ?? header, title);

@@ -48,9 +48,6 @@ export async function call(method, path, body) {
   return text && parse(text);
 }
 
-// A plain link could not carry the key.
-export const download = (path) => send(path, {});
-
 function parse(text) {
   try {
     return JSON.parse(text);
@@ -59,8 +56,8 @@ function parse(text) {
   }
 }
 
-// Returns the body as a blob.
-async function send(path, options) {
+// Returns the body as a blob. Files come this way too, since a plain link could not carry the key.
+export async function send(path, options) {
   // A header holds bytes, and the service compares keys as UTF-8.
   const keyBytes = String.fromCharCode(...new TextEncoder().encode(key.get() ?? ""));
   const headers = keyBytes ? { Authorization: `Bearer ${keyBytes}` } : {};

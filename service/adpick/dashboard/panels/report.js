@@ -1,7 +1,7 @@
 // The daily report for a range of dates. It is fetched only when it is asked for.
 
 import { placementName } from "../data/address.js";
-import { download, placementPath, read } from "../data/api.js";
+import { placementPath, read, send } from "../data/api.js";
 import { addDays, counted, days } from "../text/format.js";
 import { element, find, setEnabled, setText } from "../widgets/dom.js";
 import { offsetOf, pager } from "../widgets/pager.js";
@@ -58,7 +58,7 @@ async function showReport(wanted, splits) {
 
 async function saveCsv(wanted, splits) {
   const query = new URLSearchParams([...wanted, ["by", splits], ["format", "csv"]]);
-  const href = URL.createObjectURL(await download(`${placementPath()}/report?${query}`));
+  const href = URL.createObjectURL(await send(`${placementPath()}/report?${query}`));
   const file = [placementName, ...wanted.map(([, date]) => date)].join("_");
   element("a", { href, download: `${file}.csv` }).click();
   setTimeout(() => URL.revokeObjectURL(href), FILE_KEPT_MS);
