@@ -8,7 +8,7 @@ from click import ClickException
 from tqdm import tqdm
 
 from adpick_client import AsyncClient
-from adpick_client.messages import PlacementSettings, Reward
+from adpick_client.messages import Reward
 from adpick_replay.click_file import ClickFile
 from adpick_replay.impression_log import ImpressionLog
 
@@ -16,8 +16,6 @@ Recording = ClickFile | ImpressionLog
 # The seconds from the start at which a row is due.
 Pace = Callable[[int], float]
 
-# This many of the longest ad ids, fully escaped, stay under the service's 1 MiB limit on a body.
-_ADS_PER_REQUEST = 500
 _MISSES_PER_BATCH = 200
 
 
@@ -39,13 +37,6 @@ class Played:
             self.selections[ad] = self.selections.get(ad, 0) + 1
             self.total_reward += reward
             self.rounds += 1
-
-
-async def create_placement(
-    client: AsyncClient, placement: str, ads: list[str], settings: PlacementSettings
-) -> None:
-    for start in range(0, len(ads), _ADS_PER_REQUEST):
-        await client.put_placement(placement, ads=ads[start : start + _ADS_PER_REQUEST], **settings)
 
 
 async def play_rounds(

@@ -15,11 +15,12 @@ import uvloop
 
 from adpick.cli import calling
 from adpick.serving.throwaway import throwaway_service
+from adpick.transfer.placements import Wanted, in_parts
 from adpick_client import AsyncClient
 from adpick_client.messages import PlacementSettings, Policy
 from adpick_replay.picture import save_histogram
 from adpick_replay.report import Printout, report_on
-from adpick_replay.rounds import Recording, create_placement, play_rounds
+from adpick_replay.rounds import Recording, play_rounds
 
 SHARED_OPTIONS = (
     click.Option(
@@ -97,7 +98,8 @@ def play_and_report(
 
         async def run() -> Printout:
             async with calling.connect(AsyncClient, url, key) as client:
-                await create_placement(client, placement, ads, settings)
+                for part in in_parts(Wanted(placement, settings, [{"id": ad} for ad in ads])):
+                    await client.put_placement(placement, ads=part.ads, **part.settings)
                 if options.watch or not throwaway:
                     options.say(f"Watch it at {url.rstrip('/')}/?placement={placement}")
                 return await play(client, placement)

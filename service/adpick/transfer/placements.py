@@ -122,7 +122,7 @@ def carry_out(client: Client, plan: Plan) -> None:
     # disable=None draws the bar only on a terminal.
     with tqdm(total=len(ads), desc=name, unit=" ads", disable=None, leave=False) as progress:
         try:
-            for part in _in_parts(replace(plan.wanted, ads=ads)):
+            for part in in_parts(replace(plan.wanted, ads=ads)):
                 _put(client, part)
                 done += len(part.ads)
                 progress.update(len(part.ads))
@@ -147,12 +147,12 @@ def _put(client: Client, part: Wanted) -> None:
     return put(part.name)
 
 
-def _in_parts(whole: Wanted) -> Iterator[Wanted]:
+def in_parts(whole: Wanted) -> Iterator[Wanted]:
     """The settings and the campaigns go with the first ads."""
     too_many = len(whole.ads) > _ADS_PER_PUT
     cut = _ADS_PER_PUT if too_many else len(whole.ads) // 2
     if too_many or (cut and len(json.dumps(vars(whole))) > limits.BODY_BYTES):
-        yield from _in_parts(replace(whole, ads=whole.ads[:cut]))
-        yield from _in_parts(Wanted(whole.name, {}, whole.ads[cut:]))
+        yield from in_parts(replace(whole, ads=whole.ads[:cut]))
+        yield from in_parts(Wanted(whole.name, {}, whole.ads[cut:]))
     else:
         yield whole
