@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import takewhile
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from adpick_replay import wrong_kind
 from adpick_replay.context import ContextColumns
+from adpick_replay.recording import Recording
 from adpick_tables.cells import click_in, counts_up, may_be
 from adpick_tables.names import ad_id
 from adpick_tables.rows import FileError, Row, unexpected
@@ -23,24 +23,9 @@ MAX_ADS = 10_000
 _UNNAMED = re.compile(r"|Unnamed: [\d.]+")
 
 
-@dataclass(frozen=True)
-class ClickFile:
-    ads: list[str]
-    # Rounds by ads.
-    clicks: NDArray[np.uint8]
-    notes: list[str]
-    context: ContextColumns = field(default_factory=ContextColumns)
-
-    def __len__(self) -> int:
-        return len(self.clicks)
-
-    def reward(self, row: int, ad: int) -> int:
-        return int(self.clicks[row, ad])
-
-
 def read_click_file(
     source: Source, attributes: Sequence[str] = (), zone: str | None = None
-) -> ClickFile:
+) -> Recording:
     """Reads and checks the whole file, keeping one byte a cell."""
     context_columns = [*attributes, zone] if zone else attributes
 
@@ -60,7 +45,7 @@ def read_click_file(
         clicks = _read_clicks(table, header, columns, context)
         if not source.exact_names:
             wrong_kind.check_not_a_log(list(columns))
-        return ClickFile(
+        return Recording(
             list(columns), clicks, [*table.notes, *_sum_notes(clicks, columns)], context
         )
 

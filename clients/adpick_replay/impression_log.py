@@ -2,16 +2,15 @@
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from adpick_replay import wrong_kind
 from adpick_replay.click_file import MAX_ADS
 from adpick_replay.context import ContextColumns
 from adpick_replay.randomness import Impressions, check_random
+from adpick_replay.recording import Recording
 from adpick_tables.cells import click_in, counts_up, may_be
 from adpick_tables.names import ad_id, check_spellings
 from adpick_tables.rows import FileError, Row, unexpected
@@ -22,31 +21,13 @@ from adpick_tables.vocabulary import is_total_label
 _NO_HEADER_ADVICE = ". If the file has no header, give the columns' numbers, counting from 1"
 
 
-@dataclass(frozen=True)
-class ImpressionLog:
-    # In order of first appearance.
-    ads: list[str]
-    # For each row, the shown ad's index in `ads` and whether it was clicked.
-    shown: NDArray[np.uint16]
-    clicks: NDArray[np.uint8]
-    notes: list[str]
-    context: ContextColumns = field(default_factory=ContextColumns)
-
-    def __len__(self) -> int:
-        return len(self.shown)
-
-    def reward(self, row: int, ad: int) -> int | None:
-        """None where the log showed another ad, and so cannot tell."""
-        return int(self.clicks[row]) if self.shown[row] == ad else None
-
-
 def read_impression_log(
     source: Source,
     ad_column: str,
     reward_column: str,
     context_columns: Sequence[str] = (),
     zone: str | None = None,
-) -> ImpressionLog:
+) -> Recording:
     """Reads and checks the whole log, and refuses one whose ads were not chosen at random."""
     names = [ad_column, reward_column, *context_columns, *([zone] if zone else [])]
     numbered = all(name.isdecimal() for name in names)
@@ -100,7 +81,7 @@ def _by_number(table: Table, numbers: list[str]) -> tuple[Row | None, list[Colum
 
 def _read(
     table: Table, header: Row | None, columns: list[Column], context: ContextColumns, exact: bool
-) -> ImpressionLog:
+) -> Recording:
     ads, reward, *attributes = columns
     date_index = table.date_index(header)
     days = None if date_index in (None, ads.index) else Column(date_index or 0, "the date")
@@ -137,7 +118,7 @@ def _read(
     shown = ads.codes.astype(np.uint16)
     check_random(Impressions(list(first_lines), shown, lines), days, attributes)
     rewards = np.frombuffer(clicks, dtype=np.uint8)
-    return ImpressionLog(list(first_lines), shown, rewards, table.notes, context)
+    return Recording(list(first_lines), rewards, table.notes, context, shown)
 
 
 def _is_total(name: str, reward: str, ads: Column, clicks: int) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adpick_replay.click_file import ClickFile
-from adpick_replay.rounds import Played, Recording
+from adpick_replay.recording import Recording
+from adpick_replay.rounds import Played
 from adpick_replay.terminal import aligned, escaped
 
 TITLE = "Histogram of ads selections"
@@ -58,7 +58,7 @@ def report_on(recording: Recording, played: Played) -> Printout:
 
 
 def _compare(recording: Recording, played: Played, rows: slice | NDArray[np.intp]) -> Printout:
-    if isinstance(recording, ClickFile):
+    if recording.shown is None:
         return _against_hindsight(recording.ads, recording.clicks[rows], played)
     return _against_the_log(recording.clicks[rows], played)
 

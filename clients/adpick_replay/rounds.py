@@ -9,10 +9,8 @@ from tqdm import tqdm
 
 from adpick_client import AsyncClient
 from adpick_client.messages import Reward
-from adpick_replay.click_file import ClickFile
-from adpick_replay.impression_log import ImpressionLog
+from adpick_replay.recording import Recording
 
-Recording = ClickFile | ImpressionLog
 # The seconds from the start at which a row is due.
 Pace = Callable[[int], float]
 
@@ -54,7 +52,7 @@ async def play_rounds(
     positions = {ad: position for position, ad in enumerate(recording.ads)}
     played = Played(dict.fromkeys(recording.ads, 0))
     rows = len(recording)
-    if max_rounds is not None and isinstance(recording, ClickFile):
+    if max_rounds is not None and recording.shown is None:
         rows = min(rows, max_rounds)
     # A selection counts as a miss until it is answered, so the next round need not wait for a 0.
     misses: list[Reward] = []

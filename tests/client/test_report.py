@@ -5,16 +5,15 @@ import numpy as np
 import pytest
 from click import ClickException
 
-from adpick_replay.click_file import ClickFile
 from adpick_replay.drawing import draw_histogram
-from adpick_replay.impression_log import ImpressionLog
 from adpick_replay.picture import check_writable, save_histogram
+from adpick_replay.recording import Recording
 from adpick_replay.report import bars_of, report_on, text_histogram
 from adpick_replay.rounds import Played
 
 
 def test_yardsticks_cover_only_the_rounds_played():
-    file = ClickFile(["a", "b"], np.array([[0, 1], [1, 1], [1, 0], [1, 0]], dtype=np.uint8), [])
+    file = Recording(["a", "b"], np.array([[0, 1], [1, 1], [1, 0], [1, 0]], dtype=np.uint8), [])
     played = Played({"a": 2, "b": 0}, rows_read=2, rounds=2, total_reward=1)
     assert report_on(file, played).fields == {
         "rounds": 2,
@@ -27,7 +26,7 @@ def test_yardsticks_cover_only_the_rounds_played():
 
 
 def test_log_report_gives_the_wilson_interval_or_none():
-    log = ImpressionLog(["a"], np.zeros(200, dtype=np.uint16), np.zeros(200, dtype=np.uint8), [])
+    log = Recording(["a"], np.zeros(200, dtype=np.uint8), [], shown=np.zeros(200, dtype=np.uint16))
     report = report_on(log, Played({"a": 100}, rows_read=200, rounds=100, total_reward=10))
     assert report.fields["click_rate_interval"] == pytest.approx([0.0552, 0.1744], abs=1e-4)
     assert "10.00%  95% interval 5.52% to 17.44%" in report.text

@@ -19,8 +19,9 @@ from adpick.transfer.placements import Wanted, in_parts
 from adpick_client import AsyncClient
 from adpick_client.messages import PlacementSettings, Policy
 from adpick_replay.picture import save_histogram
+from adpick_replay.recording import Recording
 from adpick_replay.report import Printout, report_on
-from adpick_replay.rounds import Recording, play_rounds
+from adpick_replay.rounds import play_rounds
 
 SHARED_OPTIONS = (
     click.Option(
