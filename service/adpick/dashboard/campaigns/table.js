@@ -19,29 +19,24 @@ export const countBehind = (campaigns) =>
 
 const [section, body] = ["#campaigns", "#campaigns tbody"].map(find);
 const [searchBox, behind] = ["#campaign-search", "#behind"].map(find);
-const showPager = pager(section, PAGE_SIZE, turn);
+const showPager = pager(section, PAGE_SIZE, draw);
 let placement = null;
 // By id.
 let places = new Map();
 let [page, inView] = [1, false];
 
-function turn(wanted) {
-  page = wanted;
-  draw();
-}
-
 function sort() {
   places = new Map(placement.campaigns.toSorted(byUrgency).map(({ id }, at) => [id, at]));
 }
 
-function draw() {
+function draw(wanted) {
   const search = searchBox.value.trim().toLowerCase();
   // One that has just been booked goes first, where it is seen.
   const placeOf = ({ id }) => places.get(id) ?? -1;
   const matching = placement.campaigns
     .filter(({ id }) => id.toLowerCase().includes(search))
     .sort((a, b) => (b.id === search) - (a.id === search) || placeOf(a) - placeOf(b));
-  page = Math.min(page, lastPage(matching.length, PAGE_SIZE));
+  page = Math.min(wanted, lastPage(matching.length, PAGE_SIZE));
   showPager(page, matching.length, "No campaign matches.");
   showRows(body, matching.slice(offsetOf(page, PAGE_SIZE), page * PAGE_SIZE), {
     key: ({ id }) => id,
@@ -50,11 +45,11 @@ function draw() {
   });
 }
 
-searchBox.addEventListener("input", () => turn(1));
+searchBox.addEventListener("input", () => draw(1));
 behind.addEventListener("click", () => {
   searchBox.value = "";
   sort();
-  turn(1);
+  draw(1);
 });
 new IntersectionObserver((seen) => (inView = seen.at(-1).isIntersecting)).observe(body);
 
@@ -66,5 +61,5 @@ export function showCampaigns(latest) {
   behind.hidden = !countBehind(campaigns);
   setText(behind, `${count(countBehind(campaigns))} behind`);
   if (!inView && !body.matches(":focus-within")) sort();
-  draw();
+  draw(page);
 }

@@ -10,6 +10,7 @@ const details = find("#periods");
 let latest;
 
 function describe(period, { ads, resolution }, model, looks) {
+  if (!period) return "No traffic in this period.";
   const named = ads
     .map((id, at) => ({ id, ...period.ads[at] }))
     .filter((ad) => ad.selections && (looks.picked === null || looks.picked === ad.id))
@@ -55,11 +56,7 @@ function describeSpan({ periods, resolution, now }) {
 details.addEventListener("toggle", () => details.open && showTable(...latest));
 
 export function showHistory(history, model, looks) {
-  const readOut = (period) =>
-    setText(
-      "#readout",
-      period ? describe(period, history, model, looks) : "No traffic in this period.",
-    );
+  const readOut = (period) => setText("#readout", describe(period, history, model, looks));
   latest = [history, model];
   setText("#history-span", describeSpan(history));
   find("#history").hidden = !history.periods.length;
