@@ -29,7 +29,7 @@ class Gaussian(Model):
 
 
 @dataclass
-class UntriedFirst(Posterior):
+class UntriedFirst:
     """With its `chance`, an ad draws evenly between `top` and twice that, and else from `belief`.
 
     Each ad's `top` × bid is the same, so the ads that go first are in random order.
@@ -59,6 +59,9 @@ class UntriedFirst(Posterior):
         with np.errstate(divide="ignore", invalid="ignore"):
             high = self.top * (1 + (level - rest) / self.chance)
             return np.where(level < rest, self.belief.quantile(np.minimum(level / rest, 1)), high)
+
+    def take(self, ads: Ints) -> "UntriedFirst":
+        return UntriedFirst(self.belief.take(ads), self.chance[ads], self.top[ads])
 
 
 def posterior(counts: Counts, noise_sd: float | None) -> Normal | Student:

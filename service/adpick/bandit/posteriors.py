@@ -1,8 +1,7 @@
 """Beliefs about each ad's mean reward."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Protocol, Self, cast
+from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
 from scipy import special
@@ -16,14 +15,13 @@ _POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(4)
 
 
 class Posterior(Protocol):
-    """An independent, continuous distribution for each ad.
+    """An independent, continuous distribution for each ad, as a named tuple of parameters.
 
     `cdf` and `quantile` broadcast their argument against the ads, which are the last axis.
     """
 
     def __iter__(self) -> Iterator[Floats]:
         """The parameters, each with one entry an ad. The race compares them to find changes."""
-        return iter(vars(self).values())
 
     def draw(self, rng: np.random.Generator, requests: int) -> Floats:
         """Returns a new array with a row of independent draws for each request."""
@@ -35,13 +33,10 @@ class Posterior(Protocol):
 
     def quantile(self, level: float | Floats) -> Floats: ...
 
-    def take(self, ads: Ints) -> Self:
-        """A field is a parameter, or another posterior."""
-        return type(self)(*(field.take(ads) for field in vars(self).values()))
+    def take(self, ads: Ints) -> Self: ...
 
 
-@dataclass
-class Beta(Posterior):
+class Beta(NamedTuple):
     alpha: Floats
     beta: Floats
 
@@ -61,9 +56,11 @@ class Beta(Posterior):
         alpha, beta = (np.where(shape == 1000, np.nextafter(1000, 0), shape) for shape in self)
         return cast(Floats, special.betaincinv(alpha, beta, level))
 
+    def take(self, ads: Ints) -> "Beta":
+        return Beta(self.alpha[ads], self.beta[ads])
 
-@dataclass
-class Gamma(Posterior):
+
+class Gamma(NamedTuple):
     shape: Floats
     scale: Floats
 
@@ -79,9 +76,11 @@ class Gamma(Posterior):
     def quantile(self, level: float | Floats) -> Floats:
         return special.gammaincinv(self.shape, level) * self.scale
 
+    def take(self, ads: Ints) -> "Gamma":
+        return Gamma(self.shape[ads], self.scale[ads])
 
-@dataclass
-class Normal(Posterior):
+
+class Normal(NamedTuple):
     location: Floats
     scale: Floats
 
@@ -97,9 +96,11 @@ class Normal(Posterior):
     def quantile(self, level: float | Floats) -> Floats:
         return self.location + self.scale * special.ndtri(level)
 
+    def take(self, ads: Ints) -> "Normal":
+        return Normal(self.location[ads], self.scale[ads])
 
-@dataclass
-class LogitNormal(Posterior):
+
+class LogitNormal(NamedTuple):
     """The log odds are normal, which makes it quick to draw from and to shift."""
 
     location: Floats
@@ -121,9 +122,11 @@ class LogitNormal(Posterior):
     def quantile(self, level: float | Floats) -> Floats:
         return special.expit(self.location + self.scale * special.ndtri(level))
 
+    def take(self, ads: Ints) -> "LogitNormal":
+        return LogitNormal(self.location[ads], self.scale[ads])
 
-@dataclass
-class Student(Posterior):
+
+class Student(NamedTuple):
     location: Floats
     scale: Floats
     freedom: Floats
@@ -140,3 +143,6 @@ class Student(Posterior):
 
     def quantile(self, level: float | Floats) -> Floats:
         return self.location + self.scale * special.stdtrit(self.freedom, level)
+
+    def take(self, ads: Ints) -> "Student":
+        return Student(self.location[ads], self.scale[ads], self.freedom[ads])
