@@ -90,6 +90,20 @@ def test_the_list_of_placements_has_pages(home):
     assert page == {"total": len(whole["placements"]), "placements": whole["placements"][1:2]}
 
 
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/select", "{{{}}}".format(",".join(['"x":1'] * 20_000))),
+        ("/select", '{{"only":{{{}}}}}'.format(",".join(f'"{key}!":[]' for key in range(20_000)))),
+        ("/reward", '{{"ad":"a","reward":1,{}}}'.format(",".join(['"value":NaN'] * 20_000))),
+    ],
+    ids=["a repeated field", "bad label keys", "a repeated field of another form"],
+)
+def test_a_large_body_is_checked_no_further_than_its_first_mistake(home, path, body):
+    refusal = home.http.post(path, content=body)
+    assert (refusal.status_code, len(refusal.json()["detail"])) == (422, 1)
+
+
 def test_a_body_full_of_mistakes_gets_one_short_refusal(home):
     many = [f"k{n}" for n in range(60_000)]
     unknown, too_many = dict.fromkeys(many, 1), many[:10_001]

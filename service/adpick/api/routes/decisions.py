@@ -2,14 +2,13 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
-import orjson
 from fastapi import APIRouter, Body
 from msgspec import to_builtins
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from adpick import metrics
 from adpick.api import errors
@@ -217,13 +216,18 @@ def _failed(error: Exception) -> dict[str, Any]:
     return {"status": status, "detail": str(error)}
 
 
-def _reader(validate: Callable[[bytes], Any], fields: Collection[str]) -> Callable[[bytes], Any]:
+def _reader(
+    read_json: Callable[[bytes], Any], read_parsed: Callable[[object], Any]
+) -> Callable[[bytes], Any]:
     def read(body: bytes) -> Any:
-        if len(body) > _SMALL_BODY:
-            # Pydantic has the better words for what is not JSON.
-            with suppress(orjson.JSONDecodeError):
-                refuse_unknown_fields(orjson.loads(body), fields)
-        return validate(body)
+        if len(body) <= _SMALL_BODY:
+            return read_json(body)
+        try:
+            parsed = from_json(body)
+        except ValueError:
+            # It fails at the same place, and words that as for a small body.
+            return read_json(body)
+        return read_parsed(parsed)
 
     return read
 
@@ -243,8 +247,8 @@ def _batch_reader(batch: type[BaseModel]) -> Callable[[bytes], Any]:
 
 # The gate validates these bodies and calls the handlers itself; `router` tells OpenAPI of them.
 DIRECT_ROUTES: dict[str, tuple[Callable[[bytes], Any], Callable[[Engine, Any], Awaitable[Any]]]] = {
-    "/select": (_reader(_SELECT.validate_json, _SELECT_FIELDS), select),
+    "/select": (_reader(_SELECT.validate_json, _read_selection), select),
     "/select/batch": (_batch_reader(SelectBatch), select_batch),
-    "/reward": (_reader(_REWARD.validate_json, _REWARD_FIELDS), reward),
+    "/reward": (_reader(_REWARD.validate_json, _read_reward), reward),
     "/reward/batch": (_batch_reader(RewardBatch), reward_batch),
 }

@@ -27,7 +27,7 @@ def _lists_as_text(wanted: dict[str, list[Any]]) -> dict[str, list[Any]]:
 
 LabelValues = Annotated[
     dict[Name, Annotated[list[Value], Field(max_length=limits.CANDIDATES)]],
-    Field(max_length=limits.KNOWN_LABELS),
+    Field(max_length=limits.KNOWN_LABELS, fail_fast=True),
     AfterValidator(_lists_as_text),
 ]
 Context = Annotated[
