@@ -139,3 +139,14 @@ def test_a_search_puts_the_exact_id_first_however_it_is_encoded(home, open_home)
     home.put(ads=["1 café", "cafe\u0301", "a café"])
     page = open_home("&sort=id&order=asc&search=caf%C3%A9")
     expect(ids(page)).to_have_text(["cafe\u0301", "1 café", "a café"])
+
+
+def test_choosing_a_zone_fetches_its_slots_without_waiting_for_a_poll(open_home, home):
+    home.put(zones=["top", "side"])
+    home.select(zone="top", count=2)
+    page = open_home()
+    stop_the_clock(page)
+    page.reload()
+    expect(page.locator("#zone")).to_be_visible()
+    with page.expect_request(lambda request: "zone=side" in request.url):
+        page.locator("#zone").select_option("side")

@@ -113,7 +113,7 @@ export function placementView() {
     "#holdout": askForHoldout,
   }))
     find(button).addEventListener("click", () => askFor(latest));
-  zone.addEventListener("change", refresh);
+  zone.addEventListener("change", () => refresh());
   resolution.value = choiceFromAddress(
     "period",
     Array.from(resolution, ({ value }) => value),
