@@ -22,7 +22,7 @@ def test_each_zone_puts_the_best_ad_in_its_own_best_slot(home):
     assert home.get(zone="top")["slot_factors"][1] < 0.7
     assert home.get(zone="foot")["slot_factors"][1] > 1.4
     home.put(holdout=0)
-    assert [home.select(zone=zone, count=2)["slots"][0]["ad"] for zone in FACTORS] == [
-        "a",
-        "b",
-    ]
+    for zone, first in ("top", "a"), ("foot", "b"):
+        # One page in fifty is shuffled.
+        pages = home.select_batch(*[{"zone": zone, "count": 2}] * 500)
+        assert sum(page["ad"] == first for page in pages) > 475
