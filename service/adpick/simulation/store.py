@@ -59,8 +59,10 @@ class SimulatedStore:
         # Every slot of the latest pages.
         self._latest: Events
         self._clicks, self._voids, self._conversions = Late(), Late(), Late()
-        self._batches = self._ads_so_far = 0
-        self._keeps_journal, self._journal = keeps_journal, bytearray()
+        self._batches = 0
+        self._ads_so_far = 0
+        self._keeps_journal = keeps_journal
+        self._journal = bytearray()
         for row in range(world.scenario.all_ads):
             self._add_ad(row)
 
