@@ -1,6 +1,8 @@
 """A replay's result beside its baselines, as text for a terminal and as JSON."""
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -116,8 +118,6 @@ def _against_hindsight(ads: list[str], clicks: NDArray[np.uint8], played: Played
 
 
 def _against_the_log(logged: NDArray[np.uint8], played: Played) -> Printout:
-    from scipy.stats import binomtest  # Slow to load, and click files do not need it.
-
     logged_clicks = int(logged.sum())
     fields: dict[str, object] = {"rows": played.rows_read}
     lines = [
@@ -131,7 +131,7 @@ def _against_the_log(logged: NDArray[np.uint8], played: Played) -> Printout:
     ]:
         fields[field] = fields[f"{field}_interval"] = None
         if trials:
-            low, high = binomtest(clicks, trials).proportion_ci(method="wilson")
+            low, high = _wilson_interval(clicks, trials)
             fields |= {field: clicks / trials, f"{field}_interval": [low, high]}
             lines.append(
                 f"  {label:<14}  {clicks / trials:6.2%}  95% interval {low:.2%} to {high:.2%}"
@@ -140,3 +140,10 @@ def _against_the_log(logged: NDArray[np.uint8], played: Played) -> Printout:
     if played.total_reward < _FEW_CLICKS:
         lines.append("So few clicks say little: a log needs many more rows to tell the two apart.")
     return Printout(played, fields, "\n".join(lines))
+
+
+def _wilson_interval(clicks: int, trials: int) -> tuple[float, float]:
+    z = NormalDist().inv_cdf(0.975)
+    middle = clicks + z * z / 2
+    reach = z * math.sqrt(clicks * (1 - clicks / trials) + z * z / 4)
+    return max((middle - reach) / (trials + z * z), 0), min((middle + reach) / (trials + z * z), 1)
