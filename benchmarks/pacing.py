@@ -101,6 +101,9 @@ CLICKS: dict[str, tuple[int, Callable[[], Late]]] = {
     "resent": (60, partial(Pipe, outage=8, resent=6)),
     "lost": (60, partial(Pipe, outage=8, resent=np.inf)),
 }
+# The ads beside a small budget with a low rate, whose clicks are prompt.
+RARE = {"rare": (AdSpec(rate=0.02),), "rare-alone": ()}
+_RARE = CampaignSpec(id="rare", rate=0.001, cpc=0.5, daily_budget=5)
 
 
 class Figures(NamedTuple):
@@ -236,7 +239,7 @@ def play_budgets(
         clicks = np.bincount(batch.rows[batch.clicked], minlength=count)[:count]
         steps[batch.step] += *clicks, len(batch.rows)
     so_far = steps.reshape(sale.days, STEPS_A_DAY, -1).cumsum(axis=1)
-    shares = so_far / so_far[:, -1:]
+    shares = so_far / so_far[:, -1:].clip(1)
     spent = game.accounts.spend[:, :count] / [each.daily_budget or 0.0 for each in sale.campaigns]
     return spent.astype(float), abs(shares[..., :count] - shares[..., count:]).max(axis=1)
 
@@ -280,7 +283,7 @@ def finds_lift(policy: Policy, seed: int, run: int) -> bool:
 
 @click.command(help=__doc__)
 @click.argument("traffic", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.argument("names", nargs=-1, type=click.Choice([*VARIANTS, *CLICKS, "lift"]))
+@click.argument("names", nargs=-1, type=click.Choice([*VARIANTS, *CLICKS, *RARE, "lift"]))
 @click.option("--policy", "policies", type=click.Choice(["adaptive", "thompson"]), multiple=True)
 @click.option("--runs", type=click.IntRange(min=1), default=5, show_default=True)
 @click.option("--lift-runs", type=click.IntRange(min=1), default=40, show_default=True)
@@ -294,13 +297,15 @@ def main(
     seed: int,
 ) -> None:
     for policy in policies or ("adaptive", "thompson"):
-        for name in names or (*VARIANTS, *CLICKS, "lift"):
+        for name in names or (*VARIANTS, *CLICKS, *RARE, "lift"):
             if name == "lift":
                 found = sum(finds_lift(policy, seed, run) for run in range(lift_runs))
                 line = f"found in {found} of {lift_runs} runs"
-            elif name in CLICKS:
-                delay, pipe = CLICKS[name]
+            elif name not in VARIANTS:
+                delay, pipe = CLICKS.get(name, CLICKS["prompt"])
                 late = BUDGETS.model_copy(update={"click_delay_minutes": delay})
+                if name in RARE:
+                    late = late.model_copy(update={"campaigns": (_RARE,), "ads": RARE[name]})
                 sales = [weeks_of(traffic, late, run) for run in range(runs)]
                 days = [play_budgets(it, policy, seed, run, pipe) for run, it in enumerate(sales)]
                 spent, strayed = np.concatenate(days, axis=2)

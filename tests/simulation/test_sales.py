@@ -110,6 +110,31 @@ def test_a_low_click_rate_does_not_keep_a_new_campaign_from_its_budget():
     assert played(rare).accounts.spend[0, 0] == pytest.approx(20, rel=0.1)
 
 
+def rarely_clicked(terms, days, ads=({"rate": 0.02},)):
+    campaign = {"cpc": 0.5, "rate": 0.001} | terms
+    return played(sale(campaign, days=days, ads=ads, traffic=(1_500,), traffic_minutes=60)).accounts
+
+
+def test_a_small_budget_is_spent_from_the_second_day_where_no_ad_has_had_a_click():
+    accounts = rarely_clicked({"daily_budget": 10}, days=3, ads=())
+    assert accounts.spend[1:, 0] == pytest.approx([10, 10], rel=0.1)
+
+
+def test_clicks_on_another_ad_let_a_small_budget_be_spent_from_the_first_day():
+    accounts = rarely_clicked({"daily_budget": 10, "rate": 0.002}, days=2)
+    assert accounts.spend[:, 0] == pytest.approx([10, 10], rel=0.1)
+
+
+def test_a_small_budget_does_not_keep_a_rarely_clicked_campaign_from_its_goal():
+    accounts = rarely_clicked({"goal": 50_000, "budget": 50}, days=5)
+    assert accounts.selections[:, 0].sum() == 50_000
+
+
+def test_clicks_on_another_ad_buy_only_a_trial_for_a_campaign_that_has_none():
+    accounts = rarely_clicked({"daily_budget": 10, "rate": 1e-9}, days=2)
+    assert accounts.selections[:, 0] == pytest.approx([5_000, 5_000], rel=0.1)
+
+
 def test_the_yardsticks_on_a_case_that_can_be_checked_by_hand():
     # The goal's 10 go to the second kind of request, where it gives up 1 each and not 3.
     worth, eligible = np.array([[1.0, 4.0], [2.0, 3.0]]), np.ones((2, 2), bool)

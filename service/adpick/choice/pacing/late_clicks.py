@@ -1,7 +1,7 @@
 """What a campaign's selections will cost once their clicks have come.
 
 A selection counts at its expected cost until the usual delay has passed and clicks have confirmed
-it. Silence alone makes no misses, since the clicks may be held up.
+it. Silence alone makes no misses, since the clicks may be held up, but see `trusting`.
 
 scripts/_campaigns.lua keeps the sums of `Recent`, and ages them as `aged` does.
 """
@@ -24,6 +24,8 @@ _CLICKS_FOR_A_RATE = 20
 SHARES_CONFIRMED = 2
 # Chance alone can leave so many clicks' worth of selections unconfirmed.
 _CLICKS_BY_CHANCE = 5
+# That many clicks' worth at a rate of 0.1%, for a campaign whose own rate is not known yet.
+_TRIAL_SELECTIONS = 5_000
 
 
 class Recent(NamedTuple):
@@ -48,6 +50,16 @@ class Recent(NamedTuple):
         return Recent._make(
             (self.as_of_ms + passed, selections, awaited, *others, self.unconfirmed)
         )
+
+    def trusting(self, in_doubt: Floats, today: Floats) -> "Recent":
+        """Confirms all but the selections `in_doubt`, unless `today` has had too long a silence.
+
+        Otherwise a low rate on a small budget would get too few selections to earn its next click.
+        """
+        longest = 2 * _CLICKS_BY_CHANCE * (self.selections - self.unconfirmed) / (self.clicks + 1)
+        longest = np.maximum(longest, _TRIAL_SELECTIONS * (self.clicks < _CLICKS_FOR_A_RATE))
+        most = np.where(np.minimum(self.unconfirmed, today) < longest, in_doubt, np.inf)
+        return self._replace(unconfirmed=np.minimum(self.unconfirmed, most))
 
     def costs(self, cpc: Floats, chargeable: Floats, placement: Evidence) -> tuple[Floats, Floats]:
         """What a selection is expected to cost, and the money to hold back for clicks to come.

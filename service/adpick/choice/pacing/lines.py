@@ -27,6 +27,8 @@ _HOURS_OWED = 2
 # Leads are worked out again once a campaign has moved by this share of its band, or after this
 # share of the shortest flight, and at least every second.
 _STEP, _STEP_OF_FLIGHT = 0.05, 0.001
+# Clicks that are sent nightly have come by this time of the next day.
+_LUMP_DUE = 8 / 24
 # The years 1971 to 9998, whose days every time zone can tell.
 _CALENDAR_MS = 365 * DAY_MS, 2_932_500 * DAY_MS
 # The lines of the table of accounts: selections, spend, the latest days with their selections and
@@ -108,6 +110,10 @@ class Lines:
         spans = (self._ends - self._starts)[self.is_paced & (self._ends > self._starts)]
         self.steady_ms = min(_STEP_OF_FLIGHT * DAY_MS * spans.min(initial=1), 1000)
         self._accounts = np.zeros((_LINES.stop, len(terms)))
+        # The placement's clicks and the deliveries at the last look, and the deliveries at the last
+        # look before a click. They start at none, so until a click comes the accounts decide.
+        self._clicks_seen = 0
+        self._seen, self._before_click = np.zeros((2, len(terms)))
 
     @property
     def delivered(self) -> Floats:
@@ -123,6 +129,14 @@ class Lines:
         figures = delivery.selections, delivery.spend, *days, *selections, *spend
         self._accounts[:, self.column_of[number]] = *figures, *delivery.recent, *delivery.lines
 
+    def _in_doubt(self, now: float, clicks: int) -> Floats:
+        """The selections since the latest click on any ad, or since the last lump was due."""
+        if clicks > self._clicks_seen:
+            self._before_click = self._seen
+        self._clicks_seen, self._seen = clicks, self.delivered.copy()
+        not_due = self.selections_since((now - _LUMP_DUE) // 1)
+        return (self.delivered - self._before_click).clip(0, not_due)
+
     def progress(self, now_ms: int, curve: Curve, evidence: Evidence) -> Progress:
         now, accounts, amounts = calendar_time(now_ms, self.zone), self._accounts, self.amounts
         today, flight_ends = now // 1, np.where(self._ends > 0, self._ends, np.inf)
@@ -135,7 +149,8 @@ class Lines:
 
         # `budget` gives up on a click once its day is no longer kept.
         chargeable = [self.selections_since(day) for day in (today - ACCOUNT_DAYS + 1, today)]
-        recent = Recent(*accounts[_RECENT]).aged(now_ms)
+        in_doubt = self._in_doubt(now, evidence.successes)
+        recent = Recent(*accounts[_RECENT]).aged(now_ms).trusting(in_doubt, chargeable[-1])
         click_costs, to_come = recent.costs(self.cpc, np.array(chargeable), evidence)
         spend_today = (accounts[_SPEND_ON_DAYS] * (accounts[_DAYS] == today)).sum(axis=0)
         remaining = amounts - (accounts[_DELIVERED], accounts[_SPEND], spend_today)
