@@ -249,13 +249,6 @@ def test_a_stored_memory_with_conversions_opens_whole():
     )
 
 
-def test_the_optimisers_are_loaded_with_the_first_model_and_not_in_its_review():
-    program = """
-import sys
-from adpick.bandit.adaptive import Adaptive
-from adpick.definitions import PlacementSettings
-assert "scipy.optimize" not in sys.modules
-Adaptive(PlacementSettings(policy="adaptive"))
-assert "scipy.optimize" in sys.modules
-"""
+def test_the_optimisers_are_loaded_at_start_up_and_not_while_requests_wait():
+    program = "import sys, adpick.api.app; assert 'scipy.optimize' in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)

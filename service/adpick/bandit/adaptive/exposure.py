@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import scipy
+from scipy.optimize import isotonic_regression
 
 from adpick.bandit.adaptive import constants
 from adpick.bandit.adaptive.arrays import tabulate
@@ -193,7 +193,7 @@ def _arrived(conversions: Floats, exposures: Floats, ages: Floats, delays: Float
         prior = constants.POOL_CLICKS / 4.0
         rates = (by_ad + prior) / (exposed + prior * exposed.sum() / by_ad.sum())
         expected = (exposures @ rates)[PRIORS + 1 :] + 1e-9
-        levels[PRIORS + 1 :] = scipy.optimize.isotonic_regression(
+        levels[PRIORS + 1 :] = isotonic_regression(
             by_period[PRIORS + 1 :] / expected, weights=expected, increasing=False
         ).x
         levels = np.clip(levels / levels[middle], least, 1.0 / least[middle])

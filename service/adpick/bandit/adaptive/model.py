@@ -7,7 +7,6 @@ import math
 import pickle
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from importlib import import_module
 from typing import Self
 
 import numpy as np
@@ -50,8 +49,6 @@ class Adaptive(Model):
 
     def __init__(self, settings: PlacementSettings, memory: bytes | Memory = b"") -> None:
         super().__init__(settings)
-        # Only this model pays its memory. A review that had to load it would pass for a slow one.
-        import_module("scipy.optimize")
         if not isinstance(memory, Memory):
             memory = layout.decode(memory) if memory else Memory()
         self._memory = memory

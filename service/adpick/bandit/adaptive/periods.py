@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
-import scipy
+from scipy.optimize import isotonic_regression
 
 from adpick.bandit.adaptive.arrays import Halved, moved, tabulate
 from adpick.bandit.counts import Bools, Floats, Ints
@@ -99,9 +99,7 @@ class Periods:
             return np.asarray(self.table[0])
         untraced, trials = self.untraced[PRIORS + 1 :], self.table[1, PRIORS + 1 :]
         sizes = trials.sum(axis=1) + 1e-9
-        pooled = scipy.optimize.isotonic_regression(
-            untraced.sum(axis=1) / sizes, weights=sizes, increasing=False
-        )
+        pooled = isotonic_regression(untraced.sum(axis=1) / sizes, weights=sizes, increasing=False)
         clicks: Floats = self.table[0].copy()
         for start, end in pairwise(pooled.blocks):
             # An ad that was hardly shown there has its clicks from earlier.
