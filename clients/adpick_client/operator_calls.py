@@ -11,15 +11,12 @@ from adpick_client.messages import (
     Campaign,
     CampaignChanges,
     CampaignStatistics,
-    ContextReply,
-    Lift,
-    LogPage,
     Placement,
     PlacementSettings,
     PlacementSummary,
-    ReportReply,
     Split,
 )
+from adpick_client.report_replies import ContextReply, Lift, LogPage, ReportReply
 from adpick_client.transport import Caller
 
 

@@ -3,7 +3,8 @@
 from functools import partial
 
 from adpick_client import AsyncClient
-from adpick_client.messages import Lift, Placement, PlacementSettings, Reward, SelectRequest
+from adpick_client.messages import Placement, PlacementSettings, Reward, SelectRequest
+from adpick_client.report_replies import Lift
 from adpick_replay.page_views import SLOT_FACTORS, Audience, View, Visitor, play_page_views
 from adpick_replay.report import Printout
 from adpick_replay.rounds import Played

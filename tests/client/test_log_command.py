@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 from adpick.transfer.log_formats import Parquet
 from adpick_client import AsyncClient
-from adpick_client.messages import LogEvent
+from adpick_client.report_replies import LogEvent
 from harness.servers import ADPICK, PATIENCE_SECONDS, clean_environment, wait_for
 
 

@@ -3,8 +3,9 @@
 import pytest
 
 from adpick.api.schemas import ads, campaigns, replies, requests, updates
+from adpick.choice.decision import Reason
 from adpick.store.sums import MEASURES
-from adpick_client import messages
+from adpick_client import messages, report_replies
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ def test_the_client_can_send_every_field_of_a_selection():
         (messages.AdStatistics, replies.AdStatistics),
         (messages.CampaignStatistics, campaigns.CampaignReply),
         (messages.PlacementSummary, replies.PlacementReply),
-        (messages.Lift, replies.LiftReply),
+        (report_replies.Lift, replies.LiftReply),
     ],
 )
 def test_the_client_knows_every_field_of_a_reply(known, sent):
@@ -38,5 +39,15 @@ def test_the_client_knows_every_field_of_a_reply(known, sent):
 
 
 def test_the_replies_describe_every_measure():
-    assert [*messages.ReportRow.__annotations__] == ["date", "ad", "zone", "campaign", *MEASURES]
-    assert messages.GroupTotals.__annotations__.keys() == {*MEASURES} - {"successes"}
+    assert [*report_replies.ReportRow.__annotations__] == [
+        "date",
+        "ad",
+        "zone",
+        "campaign",
+        *MEASURES,
+    ]
+    assert report_replies.GroupTotals.__annotations__.keys() == {*MEASURES} - {"successes"}
+
+
+def test_the_replies_describe_every_reason():
+    assert messages.Reason == Reason

@@ -17,7 +17,7 @@ from click import ClickException
 from msgspec.structs import replace
 
 from adpick.transfer.log_formats import Format
-from adpick_client.messages import LogPage
+from adpick_client.report_replies import LogPage
 
 _FILE_BYTES = 64 << 20
 

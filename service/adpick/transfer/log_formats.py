@@ -9,7 +9,7 @@ from typing import IO, Any, get_type_hints
 import orjson
 from click import ClickException
 
-from adpick_client.messages import LogEvent
+from adpick_client.report_replies import LogEvent
 
 
 class JsonLines:

@@ -16,7 +16,7 @@ from adpick.reporting.overview import overview
 from adpick.reporting.snapshot import Snapshot
 from adpick.reporting.statistics import Statistics
 from adpick.store.readings import RESOLUTIONS, Ring
-from adpick_client.messages import ContextReply
+from adpick_client.report_replies import ContextReply
 
 router = APIRouter(prefix="/placements", tags=["Placements"], dependencies=[KEY])
 

@@ -28,7 +28,7 @@ from adpick.reporting.lift import measure_lift
 from adpick.reporting.log_pages import read_page
 from adpick.reporting.splits import ReportRow, Split
 from adpick.store.log import Cursor
-from adpick_client.messages import LogPage, ReportReply
+from adpick_client.report_replies import LogPage, ReportReply
 
 log = logging.getLogger("adpick")
 router = APIRouter(prefix="/placements", tags=["Reports"], dependencies=[KEY])

@@ -7,13 +7,8 @@ from typing_extensions import TypedDict
 from adpick.api.schemas.ads import AdReply
 from adpick.api.schemas.fields import reply_of
 from adpick.definitions import PlacementSettings
-from adpick_client.messages import (
-    BatchStatus,
-    ExplanationReply,
-    GroupTotals,
-    RewardStatus,
-    TotalsReply,
-)
+from adpick_client.messages import BatchStatus, ExplanationReply, RewardStatus, TotalsReply
+from adpick_client.report_replies import GroupTotals
 
 
 class SlotReply(TypedDict):
