@@ -22,23 +22,36 @@ const OBJECTIVES = [
   ["value", "Conversions' value"],
 ];
 
-const HINTS = {
-  zones: "The spots that requests may name, such as: home, article, footer.",
-  context: "What requests tell of the visitor, such as: device, country.",
-  separate_by: "No page gets two ads that share one, such as: industry, campaign.",
-  objective: "What to get the most of. Only under the first do prices rank ads.",
-  policy: "Leaving adaptive discards what it has learnt of zones and audiences.",
-  default_bid: "Without one, ads with no price only fill what is left.",
-};
-
 const SETTINGS = [
-  namesField("zones", "Zones"),
-  namesField("context", "Audience attributes"),
-  namesField("separate_by", "Labels to keep apart"),
-  { name: "objective", label: "Objective", choices: OBJECTIVES },
-  { name: "policy", label: "Policy", choices: POLICIES },
-  priceField("default_bid", "Default bid"),
-].map((field) => ({ ...field, hint: HINTS[field.name] }));
+  namesField("zones", "Zones", "The spots that requests may name, such as: home, article, footer."),
+  namesField(
+    "context",
+    "Audience attributes",
+    "What requests tell of the visitor, such as: device, country.",
+  ),
+  namesField(
+    "separate_by",
+    "Labels to keep apart",
+    "No page gets two ads that share one, such as: industry, campaign.",
+  ),
+  {
+    name: "objective",
+    label: "Objective",
+    hint: "What to get the most of. Only under the first do prices rank ads.",
+    choices: OBJECTIVES,
+  },
+  {
+    name: "policy",
+    label: "Policy",
+    hint: "Leaving adaptive discards what it has learnt of zones and audiences.",
+    choices: POLICIES,
+  },
+  priceField(
+    "default_bid",
+    "Default bid",
+    "Without one, ads with no price only fill what is left.",
+  ),
+];
 
 export function askToCreate() {
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
