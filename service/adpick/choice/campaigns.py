@@ -65,8 +65,8 @@ class Campaigns:
         return self._rows.get(its_id, ())
 
     def set_delivery(self, number: int, delivery: CampaignDelivery) -> None:
+        self.pacer.set_delivery(number, self.delivery(number), delivery)
         self._deliveries[number] = delivery
-        self.pacer.set_delivery(number, delivery)
 
     def delivery(self, number: int) -> CampaignDelivery:
         return self._deliveries.get(number, _UNDELIVERED)

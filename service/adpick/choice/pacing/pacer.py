@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from adpick.bandit.evidence import Evidence
-from adpick.choice.pacing.lines import Lines, Progress
+from adpick.choice.pacing.lines import BUDGET, Lines, Progress
 from adpick.choice.pacing.traffic import Curve
 from adpick.definitions import CampaignDelivery
 
@@ -15,9 +15,9 @@ class Pacer:
         # The day that the curve is for.
         self.curve_day: int | None = None
         self._progress: Progress | None = None
-        # When that was worked out, and by column the deliveries at which it is out of date.
+        # When that was worked out, and by column how many selections' worth it is out by.
         self._as_of_ms = self._day = 0
-        self._outdated_at = self.lines.delivered
+        self._moved: list[float] = []
 
     def set_lines(self, lines: Lines, deliveries: Mapping[int, CampaignDelivery]) -> None:
         self.lines, self._progress = lines, None
@@ -27,17 +27,19 @@ class Pacer:
     def set_traffic(self, requests: Mapping[int, int], today: int) -> None:
         self.curve, self.curve_day, self._progress = Curve(requests, today), today, None
 
-    def set_delivery(self, number: int, delivery: CampaignDelivery) -> None:
-        column = self.lines.column_of[number]
-        is_click = delivery.selections <= self.lines.delivered[column]
-        if self._progress and (is_click or delivery.selections >= self._outdated_at[column]):
-            self._progress = None
-        self.lines.set_delivery(number, delivery)
+    def set_delivery(self, number: int, old: CampaignDelivery, new: CampaignDelivery) -> None:
+        self.lines.set_delivery(number, new)
+        if progress := self._progress:
+            column = self.lines.column_of[number]
+            paid_for = abs(new.spend - old.spend) / progress.costs.item(BUDGET, column)
+            self._moved[column] += max(abs(new.selections - old.selections), paid_for)
+            if self._moved[column] >= progress.steps.item(column):
+                self._progress = None
 
     def progress(self, now_ms: int, today: int, evidence: Evidence) -> Progress:
         is_recent = today == self._day and 0 <= now_ms - self._as_of_ms <= self.lines.steady_ms
         if not (self._progress and is_recent):
             self._progress = self.lines.progress(now_ms, self.curve, evidence)
             self._as_of_ms, self._day = now_ms, today
-            self._outdated_at = self.lines.delivered + self._progress.steps
+            self._moved = [0.0] * len(self.lines.numbers)
         return self._progress
