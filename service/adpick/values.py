@@ -17,11 +17,11 @@ def values_as_text(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_text(name: str, value: object) -> str:
-    if value is None or isinstance(value, bool):
-        return "" if value is None else str(value).lower()
     # Half of a surrogate pair, as left by cutting text in JavaScript, cannot be stored.
     if isinstance(value, str) and len(value) <= VALUE_LENGTH:
         return value.encode(errors="replace").decode()
+    if value is None or isinstance(value, bool):
+        return "" if value is None else str(value).lower()
     if isinstance(value, float) and not (value.is_integer() and abs(value) < 2**53):
         fault = 'is a fraction; use ranges, such as "0.5-1"'
     elif isinstance(value, int | float) and abs(value) < 10 ** (VALUE_LENGTH - 1):

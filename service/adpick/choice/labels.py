@@ -32,6 +32,9 @@ class _Index:
         """The rows that have each value."""
         return [self._rows_of[value] for value in dict.fromkeys(values) if value in self._rows_of]
 
+    def count(self, values: Iterable[str]) -> int:
+        return sum(map(len, self.groups(values)))
+
     def rows_with(self, values: Iterable[str]) -> Ints:
         groups = self.groups(values)
         return groups[0] if len(groups) == 1 else np.concatenate([self._codes[:0], *groups])
@@ -68,7 +71,7 @@ class Labels:
 
     def count(self, wanted: Wanted) -> int:
         """An ad counts once for each of these labels that it has."""
-        return sum(len(rows) for key in wanted for rows in self.index(key).groups(wanted[key]))
+        return sum(self.index(key).count(values) for key, values in wanted.items())
 
     def narrow(self, rows: Ints, only: Wanted | None, without: Wanted | None) -> Ints:
         """Those with one of the values for each key of `only`, and none of those in `without`."""

@@ -9,7 +9,8 @@ from adpick.errors import Invalid
 
 def write_pages(catalogue: Catalogue, choices: list[Choice], now_ms: int) -> list[Page | Invalid]:
     """The answers in the order of the queries. The catalogue must be as `choose` left it."""
-    day, answers = catalogue.day(now_ms), list[Page | Invalid]()
+    day = catalogue.day(now_ms)
+    answers: list[Page | Invalid] = []
     for choice in choices:
         parts = holdout_parts(catalogue.settings) if choice.overrides else 0
         held_out, taken = choice.overrides or ({}, {})

@@ -74,7 +74,9 @@ class Selector:
         if query.ads is not None:
             draws = len(query.ads)
         elif query.only and mirror:
-            draws = min(mirror.catalogue.labels.count({key: it}) for key, it in query.only.items())
+            # The search for its candidates starts from the ads that have the first key.
+            key, values = next(iter(query.only.items()))
+            draws = mirror.catalogue.labels.index(key).count(values)
         else:
             draws = len(mirror.catalogue.row_of) if mirror else limits.CANDIDATES
         if query.explain:

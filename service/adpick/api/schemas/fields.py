@@ -9,7 +9,6 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     WithJsonSchema,
-    WrapValidator,
     create_model,
     model_validator,
 )
@@ -52,7 +51,11 @@ AdId = Annotated[
 ]
 PlacementName = Annotated[str, Field(pattern=limits.PLACEMENT_NAME)]
 # OpenAPI names the type, but the value comes through as it was sent, for the route to validate.
-UNCHECKED = WrapValidator(lambda value, _validate: value)
+UNCHECKED = GetPydanticSchema(
+    lambda kind, schema_of: core_schema.json_or_python_schema(
+        json_schema=schema_of(kind), python_schema=core_schema.any_schema()
+    )
+)
 
 
 def optional(description: str = "", **constraints: Any) -> Any:
