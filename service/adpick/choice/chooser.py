@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from functools import cache, cached_property, partial
-from typing import Any
+from itertools import groupby
 
 import numpy as np
 from msgspec import Struct
@@ -101,25 +101,21 @@ class Chooser:
 
     def _draw(self, terms: _Terms, queries: Sequence[Query]) -> Choice:
         catalogue, model, requests_in_all = terms.catalogue, terms.model, len(queries)
-        entries: list[Any] = [None] * requests_in_all
+        entries: list[Entry] = []
         waterfalls: dict[Hashable, Waterfall] = {}
         lines: dict[Hashable, Line] = {}
         places, workings = 0, None
-        for key, requests in _copies(queries).items():
-            query = queries[requests[0]]
-            known = (
-                self._standing(terms) if _names_no_ads(query) and not terms.barred else waterfalls
-            )
-            entry = self._entry(terms, query, known.get(key[0]))
-            known[key[0]], places = entry.waterfall, max(places, entry.waterfall.places)
-            add_lines(lines, entry, requests, model)
-            for request in requests:
-                entries[request] = entry
+        # A batch often repeats one query, which is then read once.
+        for query, copies in groupby(queries):
+            entry, first = self._entry(terms, query, waterfalls), len(entries)
+            entries += [entry] * len([*copies])
+            add_lines(lines, entry, its_requests := range(first, len(entries)), model)
+            places = max(places, entry.waterfall.places)
             if query.explain:
                 workings = workings or Workings(
                     self._spare_rng, self._slate_rules(terms), model.unit
                 )
-                workings.requests.update(requests)
+                workings.requests.update(its_requests)
 
         ranking = None
         for matrix in matrices(lines.values(), model):
@@ -149,27 +145,34 @@ class Chooser:
             self._waterfalls, self._waterfalls_for = {}, (now, terms.progress)
         return self._waterfalls
 
-    def _entry(self, terms: _Terms, query: Query, waterfall: Waterfall | None) -> Entry:
+    def _entry(self, terms: _Terms, query: Query, waterfalls: dict[Hashable, Waterfall]) -> Entry:
         """Takes the waterfall of an earlier query that asked for the same ads, if there is one."""
-        catalogue, model, settings = terms.catalogue, terms.model, terms.catalogue.settings
-        audience = model.encode(query.context or {}) if settings.context else NOBODY
+        settings = terms.catalogue.settings
+        audience = terms.model.encode(query.context or {}) if settings.context else NOBODY
         zone = settings.zone_number(query.zone) if query.zone else 0
-        if waterfall:
-            return Entry(query, audience, zone, waterfall)
+        if query.ads is None and query.bids is None and not (query.exclude or terms.barred):
+            waterfalls = self._standing(terms)
+        if not (waterfall := waterfalls.get(asked := eligibility.terms_of(query))):
+            waterfall = waterfalls[asked] = self._waterfall(terms, query, (zone, audience.codes))
+        return Entry(query, audience, zone, waterfall)
+
+    def _waterfall(
+        self, terms: _Terms, query: Query, viewer: tuple[int, tuple[int, ...]]
+    ) -> Waterfall:
+        catalogue, model = terms.catalogue, terms.model
         try:
             check_slots(model, query)
             ads, left_out = eligibility.candidates(catalogue, query, terms.barred)
         except Invalid as error:
-            return Entry(query, audience, zone, Waterfall(error=error.with_traceback(None)))
+            return Waterfall(error=error.with_traceback(None))
         tiers: Sequence[Candidates] = ads.tiers or (ads,)
         if terms.progress:
-            viewer = zone, audience.codes
             tiers = self._scorer.tiers(
                 catalogue, model, viewer, ads, left_out, query, terms.progress
             )
             left_out = []
         depth, is_open = eligibility.depth(catalogue, query), catalogue.is_everyone(ads)
-        return Entry(query, audience, zone, lay_out(tiers, left_out, depth, is_open))
+        return lay_out(tiers, left_out, depth, is_open)
 
     def _rank(self, model: Model, lines: list[Line], tier: Tier, board: Leaderboard | None) -> Ints:
         # A race pays only where most posteriors stand from call to call. Those of amounts share
@@ -203,21 +206,6 @@ class Chooser:
 def check_slots(model: Model, query: Query) -> None:
     if query.slots > 1 and model.takes_amounts:
         raise Invalid("a count above 1 needs reward_model bernoulli")
-
-
-def _names_no_ads(query: Query) -> bool:
-    return query.ads is None and query.bids is None and not query.exclude
-
-
-def _copies(queries: Sequence[Query]) -> dict[tuple[Hashable, ...], list[int]]:
-    """The indexes of the queries that are plainly the same, so that each is read once."""
-    if queries[0] == queries[-1] and queries.count(queries[0]) == len(queries):
-        return {(eligibility.terms_of(queries[0]),): [*range(len(queries))]}
-    copies: dict[tuple[Hashable, ...], list[int]] = {}
-    for request, query in enumerate(queries):
-        key = eligibility.terms_of(query), id(query.context), query.zone, query.explain
-        copies.setdefault(key, []).append(request)
-    return copies
 
 
 def _slot_ranks(model: Model, evidence: Evidence, zone: int, slots: int) -> list[int]:

@@ -25,7 +25,7 @@ class Line(Segment, gc=False):
     left_out: list[list[int]]
 
 
-def add_lines(lines: dict[Hashable, Line], entry: Entry, requests: list[int], model: Model) -> None:
+def add_lines(lines: dict[Hashable, Line], entry: Entry, requests: range, model: Model) -> None:
     """Puts these requests, which are all `entry`, in a line for each tier that has a place."""
     zone, codes, waterfall = entry.zone * model.reads_journal, entry.audience.codes, entry.waterfall
     for step in waterfall.steps:

@@ -12,7 +12,7 @@ from adpick.simulation.world import World
 def make_queries(
     world: World, catalogue: Catalogue, values: Ints | None, requests: int
 ) -> list[Query]:
-    """One for each request. Equal requests share an object, so that it is read only once."""
+    """One for each request. Those with the same candidates share a list, which is read once."""
     slots, names, visitors = len(world.scenario.slots), catalogue.settings.context, world.visitors
     zones = catalogue.settings.zones
     if values is None or visitors is None or not (names or zones or visitors.targeted):
