@@ -58,13 +58,18 @@ async def call(
         reply = await link.run(script, keys, *arguments, weight=weight, replicated=replicated)
         if isinstance(reply, list):
             return reply
-        if reply == b"no_placement":
-            raise UnknownPlacement(place.name)
-        if reply != b"older_format":
-            kind, message = _REFUSALS[reply]
-            raise kind(message)
-        # Start-up was interrupted or is still migrating, or an old backup has been restored.
-        await migrate(link, place)
+        await on_refusal(link, place, reply)
+
+
+async def on_refusal(link: Link, place: PlacementKeys, word: bytes) -> None:
+    """Raises the word's error, unless it can remove the cause."""
+    if word == b"no_placement":
+        raise UnknownPlacement(place.name)
+    if word != b"older_format":
+        kind, message = _REFUSALS[word]
+        raise kind(message)
+    # Start-up was interrupted or is still migrating, or an old backup has been restored.
+    await migrate(link, place)
 
 
 def migrate(link: Link, place: PlacementKeys) -> Awaitable[object]:

@@ -1,6 +1,7 @@
 """The two calls that count: one for rewards, and one for selections that also brings changes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import inf
 from typing import Literal
 
@@ -13,11 +14,12 @@ from adpick.bandit.journal import NO_SLOT
 from adpick.bandit.models import model_class
 from adpick.clock import steady_ms
 from adpick.store import lua
-from adpick.store.calls import PAGE, call
-from adpick.store.journal import describe, describe_conversion
+from adpick.store.calls import PAGE, call, on_refusal
+from adpick.store.journal import describe, describe_conversion, taken_back
 from adpick.store.keys import PlacementKeys
 from adpick.store.log_entries import outcome_body, shared_of
 from adpick.store.records import Changes, Definition, Head
+from adpick.store.transport.command import Prefix
 from adpick.store.transport.link import Link
 from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, cell_of
 
@@ -54,6 +56,7 @@ class _MoreKeys:
 class Counting:
     def __init__(self, link: Link) -> None:
         self._link = link
+        self._sync_prefix = lru_cache(maxsize=4_096)(self._new_sync_prefix)
 
     async def sync(
         self,
@@ -66,43 +69,28 @@ class Counting:
         """Stores the selections of `run`, each at most once, and returns what follows `cursor`."""
         epoch, revision = (head.epoch, head.revision) if head else ("", "")
         weight = 0 if cursor else PAGE // 4
-        keys: tuple[bytes, ...] = ()
-        write: tuple[object, ...] = ()
-        journal, log = [b"", b""], []
         if run:
-            keys = place.block(run.block), *place.reports(run.day)
-            write = (
-                run.mode,
-                run.version,
-                run.drawn_ms,
-                steady_ms(),
-                run.head.first_epoch,
-                run.head.epoch,
-                run.first,
-                run.expires_ms,
-                run.day,
-                run.head.settings.report_days > 0,
-                list(run.cells),
-                run.picks,
-            )
+            prefix, (write, texts) = self._sync_prefix(place, run.block, run.day), _sent_of(run)
             weight += len(run.picks) + 2 * len(run.cells)
-            if run.descriptions:
-                journal = [bytes(run.descriptions), bytes(run.new_values)]
-            if run.log:
-                write += ([(body.first, body.events) for body in run.log],)
-                log = [shared_of(run.head), *(body.data for body in run.log)]
+        else:
+            prefix, write, texts = self._sync_prefix(place), (), ()
         request = orjson.dumps(
             (epoch, revision, cursor, PAGE, write, astuple(pacing) if pacing else False)
         )
-        figures, definitions, *new_head = await call(
-            self._link, lua.SYNC, place, request, *journal, *log, more_keys=keys, weight=weight
-        )
-        changes = _read_changes(figures)
-        if definitions:
+        while isinstance(reply := await self._link.send(prefix, (request, *texts), weight), bytes):
+            await on_refusal(self._link, place, reply)
+        changes = _read_changes(reply[0])
+        if definitions := reply[1]:
             changes.definitions = list(map(Definition.parse, definitions.decode().split("\n")))
-        if new_head:
-            changes.head = Head.parse(*new_head)
+        if len(reply) > 2:
+            changes.head = Head.parse(reply[2])
         return changes
+
+    def _new_sync_prefix(
+        self, place: PlacementKeys, block: int | None = None, day: int = 0
+    ) -> Prefix:
+        more = () if block is None else (place.block(block), *place.reports(day))
+        return self._link.prefix(lua.SYNC, (*lua.SYNC.own_keys(place.all), *more))
 
     async def reward(
         self, place: PlacementKeys, head: Head, now_ms: int, today: int, rewards: Sequence[Reward]
@@ -163,6 +151,31 @@ class Counting:
             (forgotten,) = await call(
                 self._link, lua.FORGET_CONVERSIONS, place, before, PAGE, weight=PAGE
             )
+
+
+def _sent_of(run: SelectionRun) -> tuple[tuple[object, ...], tuple[bytes, ...]]:
+    """The `write` of scripts/sync.lua, and the texts that follow its request."""
+    head = run.head
+    write = (
+        run.mode,
+        run.version,
+        run.drawn_ms,
+        steady_ms(),
+        head.first_epoch,
+        head.epoch,
+        run.first,
+        run.expires_ms,
+        run.day,
+        head.settings.report_days > 0,
+        list(run.cells),
+        run.picks,
+    )
+    events = taken_back(run.events) if run.mode == "cancelled" else bytes(run.events)
+    journal = events, bytes(run.new_values)
+    if not run.log:
+        return write, journal
+    spans = [(body.first, body.events) for body in run.log]
+    return (*write, spans), (*journal, shared_of(head), *(body.data for body in run.log))
 
 
 def _window_ms(head: Head, conversion: Conversion) -> int:

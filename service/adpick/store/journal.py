@@ -20,22 +20,32 @@ _STORED = np.dtype(
         ("time_ms", ">u8"),
         ("slot", "u1"),
         ("codes", ">u2", (ATTRIBUTES,)),
-        # Lua adds these to a description.
+        # These follow a description.
         ("selections", "i1"),
         ("successes", "i1"),
         ("failures", "i1"),
     ]
 )
 EVENT_BYTES = _STORED.itemsize
-_DESCRIPTION = struct.Struct(f">QQB{ATTRIBUTES}H")
-_NO_CODES = (0,) * ATTRIBUTES
+# By the number of codes. Zeros stand for the rest.
+_DESCRIPTIONS = [
+    struct.Struct(f">QQB{codes}H{2 * (ATTRIBUTES - codes)}x") for codes in range(ATTRIBUTES + 1)
+]
+# What follows the description of a selection.
+SELECTED = bytes((1, 0, 0))
 
 
 def describe(
     number: int, time_ms: int, slot: int, codes: tuple[int, ...] = (), zone: int = 0
 ) -> bytes:
-    when = zone << _ZONE_SHIFT | time_ms
-    return _DESCRIPTION.pack(number, when, slot, *codes, *_NO_CODES[len(codes) :])
+    return _DESCRIPTIONS[len(codes)].pack(number, zone << _ZONE_SHIFT | time_ms, slot, *codes)
+
+
+def taken_back(selections: bytearray) -> bytes:
+    """The events that cancel these."""
+    events = np.frombuffer(selections, _STORED).copy()
+    events["selections"] = -1
+    return events.tobytes()
 
 
 def describe_conversion(

@@ -7,7 +7,7 @@ import orjson
 from msgspec import Struct
 
 from adpick.choice.decision import Decision, Page
-from adpick.store.journal import describe
+from adpick.store.journal import SELECTED, describe
 from adpick.store.records import Head
 
 # ahead      drawn from the counts at hand: refused if those have changed, or a cap would be passed
@@ -80,7 +80,7 @@ class SelectionRun(Struct):
     cells: dict[Cell, int] = {}
     picks: list[int] = []
     # For the journal, if the model reads one.
-    descriptions: bytearray = bytearray()
+    events: bytearray = bytearray()
     new_values: bytearray = bytearray()
     log: list[LogBody] = []
 
@@ -100,13 +100,14 @@ class SelectionRun(Struct):
                 cell = cell_of(decision, page.ads[decision.slot])
                 self.picks.append(cells.setdefault(cell, len(cells) + 1))
                 if journal:
-                    self.descriptions += describe(
+                    self.events += describe(
                         decision.number,
                         decision.time_ms,
                         decision.slot,
                         decision.codes,
                         decision.zone,
                     )
+                    self.events += SELECTED
             for pair in page.new_values:
                 self.new_values += orjson.dumps(pair, option=orjson.OPT_APPEND_NEWLINE)
 

@@ -45,7 +45,8 @@ end
 -- A day that was dropped stays so, even if `report_days` has been raised since. Only a selection
 -- that a worker still holds can be of a day that is yet to be listed.
 local function has_report(cell, block, index, expires_ms)
-  return cell[REPORT_KEY] and (redis.call('ZSCORE', days_key, KEYS[cell[REPORT_KEY]])
+  local key = KEYS[cell[REPORT_KEY]]
+  return key and (day_of[key] or redis.call('ZSCORE', days_key, key)
     or (now_ms < expires_ms and index >= redis.call('BITFIELD', KEYS[block], 'GET', 'u15', '0')[1]))
 end
 

@@ -5,42 +5,47 @@
 local NUMBER, ID, SLOT, LIFT_FIELD, ZONE, CAMPAIGN, CPM = 1, 2, 3, 4, 5, 6, 7
 local CELL_DAY, REPORT_KEY, SELECTED_MS = 8, 9, 10
 
-local total, loaded, changed, sums, events = nil, {}, {}, {}, {}
+local total, loaded, changed, events = nil, {}, {}, {}
 local marked_slots = nil
 
--- Returns false for an ad that has been deleted.
-local function counts_of(number)
-  if loaded[number] == nil then
-    local record = redis.call('HGET', counts_key, number)
+-- Reads the counts of these ads, which are a block's worth at most. The total comes with the first.
+local function read_counts(numbers)
+  if not total then numbers = {'total', unpack(numbers)} end
+  for at, record in ipairs(call_in_chunks('HMGET', counts_key, numbers)) do
+    local number = numbers[at]
     loaded[number] = (record or redis.call('HEXISTS', ads_key, number) == 1)
       and cjson.decode(record or NO_COUNTS)
   end
+  total = loaded.total
+end
+
+-- Returns false for an ad that has been deleted.
+local function counts_of(number)
+  if loaded[number] == nil then read_counts({number}) end
   return loaded[number]
 end
 
-local function add_at(counts, at, first, second, third)
-  for gap = #counts + 1, at + (third and 2 or 1) do counts[gap] = 0 end
-  counts[at], counts[at + 1] = counts[at] + first, counts[at + 1] + second
-  if third then counts[at + 2] = counts[at + 2] + third end
+local function add_at(counts, at, selections, successes, failures)
+  counts[at] = counts[at] + selections
+  counts[at + 1], counts[at + 2] = counts[at + 1] + successes, counts[at + 2] + failures
 end
 
 local function add_to_counts(cell, selections, successes, failures)
   local counts, slot = counts_of(cell[NUMBER]), cell[SLOT]
-  total = total or load_counts('total')
+  changed[cell[NUMBER]] = counts
   add_at(counts, SELECTIONS, selections, successes, failures)
   add_at(total, SELECTIONS, selections, successes, failures)
-  if not slot then
-    add_at(counts, SUCCESSES_BY_AD, successes, failures)
-  elseif slot > 0 then
-    marked_slots = marked_slots or redis.call('HSETNX', head_key, 'has_slots', '1')
-    add_at(counts, SUCCESSES_BY_AD + 3 * slot - 1, selections, successes, failures)
-  end
-  changed[cell[NUMBER]] = counts
+  if slot == 0 then return end
+  -- The counts by ad stand where the first slot's would, and lack the selections.
+  local at = SUCCESSES_BY_AD - 1 + 3 * (slot or 0)
+  for gap = #counts + 1, at + 2 do counts[gap] = 0 end
+  add_at(counts, at, slot and selections or 0, successes, failures)
+  marked_slots = marked_slots or (slot and redis.call('HSETNX', head_key, 'has_slots', '1'))
 end
 
 -- Only a new selection opens a day. One that is withdrawn or restored may be days old.
 local function add_to_caps(cell, selections, is_new, selected_ms)
-  if selections == 0 then return end
+  if selections == 0 or (cell[REPORT_KEY] and not has_caps) then return end
   local caps, day = load_caps(cell[NUMBER]), cell[CELL_DAY]
   -- A daily cap that is set later must know this day's selections, and no report will tell it.
   if not caps and is_new and not cell[REPORT_KEY] then
@@ -59,51 +64,20 @@ local function add_to_caps(cell, selections, is_new, selected_ms)
   save_caps(cell[NUMBER], caps)
 end
 
--- An event is a table of what it adds to each of the measures of sums.py.
-local A_SELECTION = {selections = 1}
-
 local function selection_in(cell)
   return cell[CPM] == 0 and A_SELECTION or {selections = 1, revenue = cell[CPM] / 1000}
 end
 
-local function add_to_sum(sum, at, amount)
-  local remainder_at = REMAINDERS[at]
-  for gap = #sum + 1, remainder_at or at do sum[gap] = 0 end
-  if remainder_at then return add_exactly(sum, at, remainder_at, amount) end
-  sum[at] = sum[at] + amount
-end
-
-local function encode_sum(sum)
-  return string.format('[%d' .. string.rep(',%.17g', #sum - 1) .. ']', unpack(sum))
-end
-
--- Returns whether Redis has no such row yet.
-local function add_to_sums(key, field, times, event)
-  sums[key] = sums[key] or {}
-  local sum, is_new = sums[key][field], false
-  if not sum then
-    local record = redis.call('HGET', key, field)
-    sum, is_new = cjson.decode(record or '[0]'), not record
-    sums[key][field] = sum
-  end
-  for measure, amount in pairs(event) do
-    local at = MEASURES[measure]
-    add_to_sum(sum, at, times * amount)
-    if key == lift_key and SQUARES[at] then add_to_sum(sum, SQUARES[at], times * amount ^ 2) end
-  end
-  return is_new
-end
-
-local function add_to_day(key, field, day, times, event)
-  if add_to_sums(key, field, times, event) then redis.call('ZADD', days_key, whole(day), key) end
-end
+-- By a report's key: its day once it has been added to, and whether there are such split rows.
+local day_of, is_split = {}, {}
 
 -- A day gets split rows with its first zone or campaign. What it had until then has neither.
-local is_split = {}
 local function begin_split(by_ad_key, split_key)
   call_in_chunks('HSET', split_key, redis.call('HGETALL', by_ad_key))
   is_split[split_key], sums[split_key] = true, {}
-  for field, sum in pairs(sums[by_ad_key] or {}) do sums[split_key][field] = {unpack(sum)} end
+  for field, row in pairs(sums[by_ad_key] or {}) do
+    sums[split_key][field] = type(row) == 'table' and {unpack(row)} or row
+  end
 end
 
 local function add_to_day_reports(cell, times, event)
@@ -120,8 +94,9 @@ local function add_to_day_reports(cell, times, event)
     if event.successes and sum[at] + sum[REMAINDERS[at]] < event.revenue * (1 - 1e-9) then return end
   end
   if splits and not is_split[split_key] then begin_split(by_ad_key, split_key) end
-  add_to_day(by_ad_key, cell[ID], cell[CELL_DAY], times, event)
-  if is_split[split_key] then add_to_day(split_key, field, cell[CELL_DAY], times, event) end
+  day_of[by_ad_key], day_of[split_key] = cell[CELL_DAY], cell[CELL_DAY]
+  add_to_sums(by_ad_key, cell[ID], times, event)
+  if is_split[split_key] then add_to_sums(split_key, field, times, event) end
 end
 
 -- While an outcome is being logged, this collects what it adds to the report.
@@ -153,23 +128,13 @@ end
 -- Stores all that was added, and lists it as changed. Returns the changed accounts, and then the
 -- numbers of the changed ads, their records, and the total's record.
 local function save_all()
-  for key, by_field in pairs(sums) do
-    local fields = {}
-    for field, sum in pairs(by_field) do
-      if sum[MEASURES.selections] > 0 or (sum[MEASURES.successes] or 0) > 0
-        or sum[MEASURES.conversions] then
-        fields[#fields + 1] = field
-        fields[#fields + 1] = encode_sum(sum)
-      elseif redis.call('HDEL', key, field) == 1 then
-        -- All its selections were taken back. The count tells readers that the rows have changed.
-        redis.call('HINCRBY', head_key, 'removed_rows', '1')
-      end
-    end
-    call_in_chunks('HSET', key, fields)
+  for key, rows in pairs(sums) do
+    local may_be_new = save_sums(key, rows)
+    if may_be_new and day_of[key] then redis.call('ZADD', days_key, whole(day_of[key]), key) end
   end
   append_bounded(journal_key, table.concat(events))
   local saved_accounts = save_accounts()
-  if not total then return saved_accounts end
+  if not next(changed) then return saved_accounts end
 
   local numbers, records, fields, changes = {}, {}, {}, {}
   for number, counts in pairs(changed) do

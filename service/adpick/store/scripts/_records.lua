@@ -13,11 +13,9 @@ local function load_counts(number)
 end
 
 local function encode_counts(counts)
-  if #counts == SCATTER and counts[MEAN] == 0 and counts[SCATTER] == 0 then
-    return string.format('[%d,%d,%d,%d,0,0]', unpack(counts))
-  end
-  local layout = '[%d,%d,%d,%d,%.17g,%.17g' .. string.rep(',%d', #counts - SCATTER) .. ']'
-  return string.format(layout, unpack(counts))
+  local has_amounts = counts[MEAN] ~= 0 or counts[SCATTER] ~= 0
+  local layout = has_amounts and '[%d,%d,%d,%d,%.17g,%.17g' or '[%d,%d,%d,%d,%d,%d'
+  return string.format(layout .. string.rep(',%d', #counts - SCATTER) .. ']', unpack(counts))
 end
 
 -- Knuth's two-sum, so that millions of small prices add up to the cent, and an amount that is

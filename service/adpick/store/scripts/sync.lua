@@ -5,15 +5,23 @@ local known_epoch, known_revision, cursor, page_size, write, pacing = unpack(cjs
 local hour, requests, wants_traffic, paces_revenue, by_campaign = unpack(pacing or {})
 local mode, drawn_at_version, drawn_ms, steady_ms, its_first_epoch, its_epoch, first,
   expires_ms, day, keeps_reports, cells, picks, logged = unpack(write)
+-- `journal` has an event for each selection, if the model reads any.
 -- `logged` has the first index and the number of selections of each body that follows `shared`.
-local descriptions, new_values, shared = ARGV[2], ARGV[3], ARGV[4]
+local journal, new_values, shared = ARGV[2], ARGV[3], ARGV[4]
 -- Their places in KEYS. The day's split rows follow its report.
 local BLOCK, DAYS_REPORT = OWN_KEYS + 1, OWN_KEYS + 2
 
 if not epoch then return 'no_placement' end
 
+-- `numbers` has each of the cells' ads once.
+local numbers, as_text = {}, {}
 for _, cell in ipairs(cells or {}) do
-  cell[NUMBER], cell[CELL_DAY] = whole(cell[NUMBER]), day
+  local number = cell[NUMBER]
+  if not as_text[number] then
+    as_text[number] = whole(number)
+    numbers[#numbers + 1] = as_text[number]
+  end
+  cell[NUMBER], cell[CELL_DAY] = as_text[number], day
   cell[REPORT_KEY] = keeps_reports and DAYS_REPORT
 end
 
@@ -50,13 +58,13 @@ local function passes_a_cap()
 end
 
 -- Held selections that were drawn with the log off come with no bodies, and leave a gap.
-local function log_selections(from, applies)
+local function log_selections(from, passed_over)
   local unlogged = first + #picks - from
   for at, span in ipairs(logged or {}) do
     if span[1] >= from then
       local note = {(mode == 'held' or mode == 'cancelled') and mode or ''}
-      for index = span[1], applies and span[1] + span[2] - 1 or -1 do
-        if not applies(index) then note[#note + 1] = whole(index) end
+      for index = span[1], span[1] + span[2] - 1 do
+        if passed_over[index] then note[#note + 1] = whole(index) end
       end
       add_to_log(span[2], shared, ARGV[4 + at], table.concat(note, '\t'))
       unlogged = unlogged - span[2]
@@ -65,30 +73,39 @@ local function log_selections(from, applies)
   if unlogged > 0 then add_to_log(unlogged) end
 end
 
--- Adds `sign` for each selection from index `from` on that `applies` to.
-local function count_selections(from, sign, applies)
-  local tally = {}
+-- Takes the selections from the index `from` up to `to`.
+local function journal_selections(from, to)
+  if journal == '' or its_epoch ~= epoch then return end
+  local EVENT_BYTES = DESCRIPTION_BYTES + 3
+  local start, stop = (from - first) * EVENT_BYTES, (to - first) * EVENT_BYTES
+  append_bounded(journal_key, string.sub(journal, start + 1, stop))
+end
+
+-- Adds `sign` for each selection from the index `from` on, unless it is `passed_over`.
+local function count_selections(from, sign, passed_over)
+  if log_megabytes > 0 then log_selections(from, passed_over) end
+  local tally, unjournalled = {}, from
   for index = from, first + #picks - 1 do
-    if not applies or applies(index) then
-      local at = index - first
-      tally[picks[at + 1]] = (tally[picks[at + 1]] or 0) + sign
-      if descriptions ~= '' and its_epoch == epoch then
-        local start = at * DESCRIPTION_BYTES
-        add_to_journal(string.sub(descriptions, start + 1, start + DESCRIPTION_BYTES), sign, 0, 0)
-      end
+    if passed_over[index] then
+      journal_selections(unjournalled, index)
+      unjournalled = index + 1
+    else
+      local pick = picks[index - first + 1]
+      tally[pick] = (tally[pick] or 0) + sign
     end
   end
-  if log_megabytes > 0 then log_selections(from, applies) end
-  local any_joined = redis.call('EXISTS', joined_key) == 1
+  journal_selections(unjournalled, first + #picks)
+
+  read_counts(numbers)
   for pick, selections in pairs(tally) do
     local cell = cells[pick]
     -- A selection was shown even if its ad has since been deleted, or its placement reset.
     add_to_reports(cell, selections, selection_in(cell))
     add_to_caps(cell, selections, sign > 0, drawn_ms)
-    if its_epoch == epoch and counts_of(cell[NUMBER]) then
-      add_to_counts(cell, selections, 0, 0)
-      if any_joined then redis.call('ZADD', joined_key, 'XX', whole(now_ms), cell[NUMBER]) end
-    end
+    if its_epoch == epoch and loaded[cell[NUMBER]] then add_to_counts(cell, selections, 0, 0) end
+  end
+  if redis.call('EXISTS', joined_key) == 1 then
+    for number in pairs(changed) do redis.call('ZADD', joined_key, 'XX', whole(now_ms), number) end
   end
 end
 
@@ -105,11 +122,15 @@ local function store_selections()
   if mode == 'cancelled' then
     -- Marking the first decision makes this happen once.
     local state = redis.call('BITFIELD', block_key, 'SET', 'u2', state_offset(first), '3')[1]
-    if state == OPEN and last <= stored then count_selections(first, -1) end
+    if state == OPEN and last <= stored then count_selections(first, -1, {}) end
   elseif stored < last then
-    count_selections(math.max(first, stored), 1, rewarded_early == 1 and function(index)
-      return redis.call('BITFIELD', block_key, 'GET', 'u2', state_offset(index))[1] == OPEN
-    end)
+    -- A selection whose outcome came first was counted or withdrawn then.
+    local from, passed_over = math.max(first, stored), {}
+    for index = from, rewarded_early == 1 and last - 1 or -1 do
+      local state = redis.call('BITFIELD', block_key, 'GET', 'u2', state_offset(index))[1]
+      passed_over[index] = state ~= OPEN
+    end
+    count_selections(from, 1, passed_over)
     append_bounded(new_values_key, new_values)
     for number, paced in pairs(by_campaign or {}) do
       local account = account_of(tonumber(number))
@@ -169,12 +190,11 @@ else
 end
 
 -- Caps also move when counts do not, as across a reset, so a refusal brings its own reasons.
-local deliveries, turned_down = {}, {}
-for at, cell in ipairs(refused and cells or {}) do turned_down[at] = cell[NUMBER] end
-for _, numbers in ipairs(has_caps == '1' and {counted, defined, turned_down} or {}) do
-  for at, caps in ipairs(call_in_chunks('HMGET', caps_key, numbers)) do
+local deliveries = {}
+for _, listed in ipairs(has_caps == '1' and {counted, defined, refused and numbers or {}} or {}) do
+  for at, caps in ipairs(call_in_chunks('HMGET', caps_key, listed)) do
     if caps and string.sub(caps, 1, #NEVER_CAPPED) ~= NEVER_CAPPED then
-      deliveries[#deliveries + 1] = '[' .. numbers[at] .. ',' .. caps .. ']'
+      deliveries[#deliveries + 1] = '[' .. listed[at] .. ',' .. caps .. ']'
     end
   end
 end

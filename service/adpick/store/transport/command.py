@@ -13,11 +13,23 @@ from adpick.store.lua import Script
 pack = cast(Callable[[tuple[Any, ...]], bytes], hiredis.pack_command)
 
 # What any command costs Redis, in records.
-_LEAST_WEIGHT = 10
+LEAST_WEIGHT = 10
+
+
+class Prefix:
+    """A command's first words. Packing a script's keys is slow, so callers may keep them packed."""
+
+    def __init__(self, words: tuple[Any, ...], key: bytes, script: Script | None = None) -> None:
+        self.key, self.script = key, script
+        self._length, self._packed = len(words), _uncounted(words)
+
+    def followed_by(self, arguments: tuple[Any, ...]) -> bytes:
+        length = self._length + len(arguments)
+        return b"*%d\r\n%b%b" % (length, self._packed, _uncounted(arguments))
 
 
 class Command(Struct):
-    words: tuple[Any, ...]
+    packed: bytes
     key: bytes
     script: Script | None
     # Roughly the number of records that it touches.
@@ -25,16 +37,16 @@ class Command(Struct):
     replicated: bool
     reply: asyncio.Future[Any]
     redirected_at: float | None = None
-    packed: bytes = b""
-
-    def __post_init__(self) -> None:
-        self.weight += _LEAST_WEIGHT
-        # At once, so that a word that cannot be sent fails its own caller and no other.
-        self.packed = pack(self.words)
 
     def packed_with(self, script: Script) -> bytes:
         """The command with its script's source, for a server that may not have it."""
-        return pack(("EVAL", script.source, *self.words[2:]))
+        by_name, by_source = ("EVALSHA", script.sha), ("EVAL", script.source)
+        return self.packed.replace(_uncounted(by_name), _uncounted(by_source), 1)
+
+
+def _uncounted(words: tuple[Any, ...]) -> bytes:
+    """Packed, less the first line, which says how many there are."""
+    return pack(words).partition(b"\n")[2]
 
 
 def absent_key(key: bytes) -> bytes:

@@ -11,7 +11,7 @@ from redis.crc import key_slot
 from adpick import metrics
 from adpick.errors import Unavailable
 from adpick.store import lua
-from adpick.store.transport.command import Command, absent_key
+from adpick.store.transport.command import LEAST_WEIGHT, Command, Prefix, absent_key
 from adpick.store.transport.shard import Returned, Shard
 from adpick.store.transport.topology import FAILURES, Address, Cluster, topology_of
 from adpick.tasks import Tasks, settle
@@ -68,18 +68,25 @@ class Link:
         With `replicated`, under Sentinel or in a Cluster, the reply comes only once the healthy
         replicas have all that the script wrote or read. Later commands do not wait for that.
         """
+        return self.send(self.prefix(script, keys), arguments, weight, replicated)
+
+    def command(self, name: str, key: bytes, *arguments: Any) -> asyncio.Future[Any]:
+        return self.send(Prefix((name, key), key), arguments, len(arguments))
+
+    def prefix(self, script: lua.Script, keys: Sequence[bytes]) -> Prefix:
         if self._is_cluster:
             # In a migrating slot, Redis would abort a script midway at a key that the script had
             # just emptied. Naming a key that never exists makes it refuse the script whole.
             keys = (*keys, absent_key(keys[0]))
-        words = (b"EVALSHA", script.sha, len(keys), *keys, *arguments)
-        reply = self._loop.create_future()
-        self._route(Command(words, keys[0], script, weight, replicated, reply))
-        return reply
+        return Prefix(("EVALSHA", script.sha, len(keys), *keys), keys[0], script)
 
-    def command(self, name: str, key: bytes, *arguments: Any) -> asyncio.Future[Any]:
-        reply = self._loop.create_future()
-        self._route(Command((name, key, *arguments), key, None, len(arguments), False, reply))
+    def send(
+        self, prefix: Prefix, arguments: tuple[Any, ...], weight: int, replicated: bool = False
+    ) -> asyncio.Future[Any]:
+        # At once, so that a word that cannot be sent fails its own caller and no other.
+        packed, reply = prefix.followed_by(arguments), self._loop.create_future()
+        weight += LEAST_WEIGHT
+        self._route(Command(packed, prefix.key, prefix.script, weight, replicated, reply))
         return reply
 
     def _route(self, command: Command) -> None:
