@@ -20,28 +20,29 @@ PATIENT = ("--redis-deadline-ms", "10000")
 MEMORY = "adpick:{home}:memory"
 
 
+class Counter(Thompson):
+    """A model whose memory is the number of events that it has read."""
+
+    reads_journal = True
+    built_on = []  # noqa: RUF012
+
+    def __init__(self, settings, memory=b""):
+        super().__init__(settings)
+        self.events = int(memory) if memory else None
+        self.built_on.append(threading.current_thread())
+
+    def review_due(self, evidence):
+        return self.events is None
+
+    def review(self, evidence, journal):
+        return Counter(self.settings, b"%d" % ((self.events or 0) + len(journal.events)))
+
+    def memory(self):
+        return b"%d" % self.events
+
+
 @pytest.fixture
 def counter(monkeypatch):
-    """Puts in the adaptive model's place one whose memory is the number of events it has read."""
-
-    class Counter(Thompson):
-        reads_journal = True
-        built_on = []  # noqa: RUF012
-
-        def __init__(self, settings, memory=b""):
-            super().__init__(settings)
-            self.events = int(memory) if memory else None
-            self.built_on.append(threading.current_thread())
-
-        def review_due(self, evidence):
-            return self.events is None
-
-        def review(self, evidence, journal):
-            return Counter(self.settings, b"%d" % ((self.events or 0) + len(journal.events)))
-
-        def memory(self):
-            return b"%d" % self.events
-
     monkeypatch.setitem(models._MODELS, ("adaptive", "bernoulli"), Counter)
     return Counter
 

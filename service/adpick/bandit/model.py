@@ -1,7 +1,7 @@
 """What every model offers. A model knows rates, and nothing of Redis, HTTP or pages."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -25,6 +25,8 @@ class Audience(Struct, frozen=True):
 
 NOBODY = Audience()
 
+Review = Callable[[Evidence, Journal], "Model"]
+
 
 class Segment(Struct, gc=False):
     """Consecutive candidates that are all for one zone and context."""
@@ -39,7 +41,7 @@ class Model(ABC):
     """Made anew from its memory whenever that or the settings change.
 
     The methods that say so run on another thread, on a copy of the evidence, while the same
-    object goes on serving.
+    object goes on serving. A review may run in another process, so a model must pickle.
     """
 
     # Whether a reward may be any number. Such a model takes no priors, and fills one slot.
@@ -93,11 +95,15 @@ class Model(ABC):
         return False
 
     def review(self, evidence: Evidence, journal: Journal) -> Self:
-        """Returns the model that has learnt from `journal`. Runs on another thread."""
+        """Returns the model that has learnt from `journal`, and leaves this one as it is."""
         return self
 
+    def portable_review(self) -> Review:
+        """`review`, with only what it needs. Call a pickled copy, since it may change that."""
+        return self.review
+
     def memory(self) -> bytes:
-        """What its reviews have concluded, for Redis to keep. Runs on another thread."""
+        """What its reviews have concluded, for Redis to keep. Runs where the review did."""
         return b""
 
 

@@ -15,6 +15,7 @@ from adpick.engine.cohort import Cohort
 from adpick.engine.lane import Lane
 from adpick.engine.placement import DEFAULT, Placement
 from adpick.engine.reviewer import PATIENCE_SECONDS, SEEDED_PATIENCE_SECONDS
+from adpick.engine.reviews import Reviews
 from adpick.errors import AdpickError, Unavailable
 from adpick.settings import Settings
 from adpick.store import Store
@@ -42,6 +43,7 @@ class Engine:
         self._patience = SEEDED_PATIENCE_SECONDS if is_seeded else PATIENCE_SECONDS
         self._backlog = Backlog(self.tasks)
         self._cohort = Cohort()
+        self._reviews = Reviews()
 
     @classmethod
     @asynccontextmanager
@@ -58,17 +60,15 @@ class Engine:
         finally:
             await engine._backlog.finish(_SHUTDOWN_SECONDS)
             await engine.tasks.cancel()
+            engine._reviews.close()
             await store.close()
 
     def lane(self, name: str) -> Lane:
         """Whether the placement exists is for Redis to say, when the lane is used."""
         lane = self.lanes.get(name)
         if lane is None:
-            placement = Placement(name, self.store)
-            lane = Lane(
-                placement, self._rng, self._backlog, self._cohort, self.tasks, self._patience
-            )
-            self.lanes[name] = lane
+            shared = self._rng, self._backlog, self._cohort, self._reviews, self.tasks
+            lane = self.lanes[name] = Lane(Placement(name, self.store), *shared, self._patience)
         lane.used_at = time.monotonic()
         return lane
 

@@ -11,6 +11,7 @@ from adpick.engine.held import HeldSelections
 from adpick.engine.held_counts import HeldCounts
 from adpick.engine.placement import Placement
 from adpick.engine.reviewer import Reviewer
+from adpick.engine.reviews import Reviews
 from adpick.engine.rewarder import Rewarder
 from adpick.engine.selector import Selector
 from adpick.tasks import Tasks
@@ -23,12 +24,13 @@ class Lane:
         rng: np.random.Generator,
         backlog: Backlog,
         cohort: Cohort,
+        reviews: Reviews,
         tasks: Tasks,
         patience: float,
     ) -> None:
         held_counts = HeldCounts()
         self.placement = placement
-        self.reviewer = Reviewer(placement, tasks, patience)
+        self.reviewer = Reviewer(placement, reviews, tasks, patience)
         self.held = HeldSelections(placement, held_counts, backlog)
         self.selector = Selector(
             placement, Chooser(rng), self.reviewer, self.held, held_counts, cohort, tasks

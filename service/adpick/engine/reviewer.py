@@ -10,12 +10,12 @@ from dataclasses import fields
 from operator import attrgetter
 
 from adpick import metrics
-from adpick.bandit.evidence import Evidence
 from adpick.bandit.model import Model
 from adpick.bandit.models import model_class
 from adpick.definitions import PlacementSettings
 from adpick.engine.mirror import Mirror
 from adpick.engine.placement import Placement
+from adpick.engine.reviews import Reviews
 from adpick.errors import AdpickError
 from adpick.store.calls import Leased, Outdated
 from adpick.store.memories import StoredMemory, Unread
@@ -35,8 +35,8 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 30.0
 # A lease lasts this long, and twice as long as the last review took. Other workers ask this often.
 _LEASE_SECONDS, _ASK_AGAIN_SECONDS = 1.0, 0.01
 
-# One thread, so that the reviews of all placements together take one core at most.
-_THREAD = ThreadPoolExecutor(1, "review")
+# One thread, so that building the models of all placements together takes one core at most.
+_THREAD = ThreadPoolExecutor(1, "build")
 
 # No model reads these, so changing them builds none.
 _NOT_THE_MODELS = {
@@ -47,9 +47,12 @@ _model_settings = attrgetter(*{each.name for each in fields(PlacementSettings)} 
 
 
 class Reviewer:
-    def __init__(self, placement: Placement, tasks: Tasks, patience: float) -> None:
+    def __init__(
+        self, placement: Placement, reviews: Reviews, tasks: Tasks, patience: float
+    ) -> None:
         self._patience = patience
         self._placement = placement
+        self._reviews = reviews
         self._tasks = tasks
         self._name = secrets.token_hex(8)
         self._memory = StoredMemory()
@@ -184,9 +187,7 @@ class Reviewer:
         head, old, placement = mirror.head, self._memory, self._placement
         memories, evidence = placement.store.memories, mirror.catalogue.evidence.copy()
         unread = await self._read_journal() if model.reads_journal else Unread()
-        model, new = await asyncio.get_running_loop().run_in_executor(
-            _THREAD, _review, model, evidence, unread, mirror.now_ms()
-        )
+        model, new = await self._reviews.run(model, old, evidence, unread, mirror.now_ms())
         metrics.REVIEWS.inc()
         saved = await memories.save(placement.keys, old, new, unread)
         self._adopt(head, model, saved, needs_review=unread.has_more)
@@ -219,10 +220,3 @@ class Reviewer:
 
 def _build(head: Head, memory: StoredMemory) -> Model:
     return model_class(head.settings)(head.settings, memory.to_bytes())
-
-
-def _review(
-    model: Model, evidence: Evidence, unread: Unread, now_ms: int
-) -> tuple[Model, StoredMemory]:
-    reviewed = model.review(evidence, unread.parse(now_ms))
-    return reviewed, StoredMemory.of(reviewed.memory())

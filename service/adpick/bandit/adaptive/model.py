@@ -6,7 +6,7 @@ All the fitting happens in a review. A request adds the counts since then to its
 import math
 import pickle
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from adpick.bandit.adaptive.vocabulary import ZONE, attribute_names
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.evidence import Evidence
 from adpick.bandit.journal import Journal
-from adpick.bandit.model import AttributeSummary, Audience, Model, Segment
+from adpick.bandit.model import AttributeSummary, Audience, Model, Review, Segment
 from adpick.bandit.posteriors import Beta, Gamma, LogitNormal
 from adpick.definitions import PlacementSettings
 
@@ -174,10 +174,19 @@ class Adaptive(Model):
     def review(self, evidence: Evidence, journal: Journal) -> Self:
         # A copy, made in a third of the time that `deepcopy` takes.
         memory = pickle.loads(pickle.dumps(self._memory))
-        return type(self)(self.settings, review(memory, self.settings, evidence, journal))
+        return self._reviewed(self.settings, memory, evidence, journal)
+
+    def portable_review(self) -> Review:
+        return partial(self._reviewed, self.settings, self._memory)
 
     def memory(self) -> bytes:
         return layout.encode(self._memory)
+
+    @classmethod
+    def _reviewed(
+        cls, settings: PlacementSettings, memory: Memory, evidence: Evidence, journal: Journal
+    ) -> Self:
+        return cls(settings, review(memory, settings, evidence, journal))
 
     @cached_property
     def _mix(self) -> Mix:

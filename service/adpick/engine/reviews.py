@@ -1,0 +1,86 @@
+"""Runs a worker's reviews one at a time: the first few on a thread, and the rest in a process.
+
+A thread slows the requests down, since it shares the GIL with them. But a process takes half a
+second to start, in which a new placement has much to learn.
+"""
+
+import asyncio
+import logging
+import pickle
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from importlib import import_module
+
+from adpick.bandit.evidence import Evidence
+from adpick.bandit.model import Model, Review
+from adpick.child_process import ChildProcess
+from adpick.errors import Unavailable
+from adpick.store.memories import PAGE_BYTES, StoredMemory, Unread
+
+log = logging.getLogger("adpick")
+
+# The process starts once reviews have taken this much CPU time, or when a memory is large.
+_THREAD_SECONDS = 1.0
+# Its review takes about as long as the start, so it waits for the process.
+_LARGE_MEMORY_BYTES = 8_000_000
+
+Reviewed = tuple[Model, StoredMemory]
+
+
+class Reviews:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "review")
+        self._thread_seconds = 0.0
+        self._process: ChildProcess | None = None
+        # This one only waits for the process.
+        self._caller = ThreadPoolExecutor(1, "review-caller")
+        self._started: Future[None] = Future()
+
+    async def run(
+        self, model: Model, memory: StoredMemory, evidence: Evidence, unread: Unread, now_ms: int
+    ) -> Reviewed:
+        """`memory` is the model's. Raises Unavailable if the process ends meanwhile."""
+        loop = asyncio.get_running_loop()
+        job = partial(_review, model.portable_review(), evidence, unread, now_ms)
+        is_large = len(memory.names) * PAGE_BYTES > _LARGE_MEMORY_BYTES
+        if is_large or self._process or self._thread_seconds >= _THREAD_SECONDS:
+            process = self._running_process()
+            if is_large or self._started.done():
+                try:
+                    return await loop.run_in_executor(self._caller, process.call, job)
+                except ChildProcessError as error:
+                    raise Unavailable("the review process has ended") from error
+        return await loop.run_in_executor(self._thread, self._run_a_copy, job)
+
+    def close(self) -> None:
+        """Drops a review that is under way. The journal keeps its events for the next."""
+        if self._process:
+            self._process.kill()
+            self._process = None
+
+    def _running_process(self) -> ChildProcess:
+        if self._process and (status := self._process.status) is not None:
+            log.warning("The review process ended with status %s; starting another", status)
+            self.close()
+        if self._process is None:
+            self._process = ChildProcess()
+            self._started = self._caller.submit(self._process.call, _import_models)
+        return self._process
+
+    def _run_a_copy(self, job: Callable[[], Reviewed]) -> Reviewed:
+        """Copies it just as the process does, so that the two give the same result."""
+        job = pickle.loads(pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
+        reviewed = job()
+        self._thread_seconds = time.thread_time()
+        return reviewed
+
+
+def _import_models() -> None:
+    import_module("adpick.bandit.models")
+
+
+def _review(review: Review, evidence: Evidence, unread: Unread, now_ms: int) -> Reviewed:
+    model = review(evidence, unread.parse(now_ms))
+    return model, StoredMemory.of(model.memory())
