@@ -11,10 +11,9 @@ from statistics import median
 
 import click
 import httpx
-import psutil
 
 from benchmarks.calls import call, day_record, play
-from harness.servers import ADPICK, RedisServer, Service, clean_environment
+from harness.servers import ADPICK, RedisServer, Service, clean_environment, cpu_seconds
 from harness.stored_days import plant_day, today
 
 # Each row's arguments. `serve` is timed until it answers.
@@ -58,10 +57,6 @@ def _cpu_of_children() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _cpu_of(service: Service) -> float:
-    return sum(psutil.Process(service.pid).cpu_times()[:2])
-
-
 class _Version:
     """One checkout's commands, with a service of its own for them to call."""
 
@@ -98,13 +93,13 @@ class _Version:
         """The command's, and the service's meanwhile."""
         if row == "serve":
             with self._serve() as service:
-                return _cpu_of(service)
+                return cpu_seconds(service.pid)
         out = tempfile.mkdtemp(dir=self._folder)
         words = _ROWS[row].format(inputs=self._inputs, out=out, url=self._service.url).split()
-        before = _cpu_of_children() + _cpu_of(self._service)
+        before = _cpu_of_children() + cpu_seconds(self._service.pid)
         environment = clean_environment(self._env)
         subprocess.run([*ADPICK, *words], cwd=out, env=environment, capture_output=True, check=True)
-        return _cpu_of_children() + _cpu_of(self._service) - before
+        return _cpu_of_children() + cpu_seconds(self._service.pid) - before
 
     def _serve(self) -> Service:
         folder = Path(tempfile.mkdtemp(dir=self._folder))

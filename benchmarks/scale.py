@@ -11,14 +11,13 @@ from pathlib import Path
 
 import click
 import httpx
-import psutil
 from redis import Redis
 
 from benchmarks import large_site
 from benchmarks.calls import Step, call, download, play
 from benchmarks.large_site import ATTRIBUTES
 from benchmarks.pauses import beside_a_worker, watch
-from harness.servers import RedisServer, Service
+from harness.servers import RedisServer, Service, cpu_seconds, resident_bytes
 
 _PLACEMENTS = 10_000
 _ADS = 100_000
@@ -117,14 +116,13 @@ def _weigh(name: str) -> None:
         server.client() as redis,
         ThreadPoolExecutor(1) as thread,
     ):
-        worker = psutil.Process(service.pid)
         click.echo(f"{'':44}{'CPU':>10}{'at most':>15}{'after':>15}")
         for what, work in _PARTS[name](http, redis):
-            before, working, most = sum(worker.cpu_times()), thread.submit(work), 0
+            before, working, most = cpu_seconds(service.pid), thread.submit(work), 0
             while wait([working], timeout=0.005).not_done:
-                most = max(most, worker.memory_info().rss)
+                most = max(most, resident_bytes(service.pid))
             working.result()
-            seconds, after = sum(worker.cpu_times()) - before, worker.memory_info().rss
+            seconds, after = cpu_seconds(service.pid) - before, resident_bytes(service.pid)
             sizes = "".join(f"{size / 1e6:12.0f} MB" for size in (max(most, after), after))
             click.echo(f"{what:44}{seconds:8.2f} s{sizes}")
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 import click
-import psutil
 from redis import Redis
 
 from benchmarks.faults.traffic import Traffic, Visitors, call, create
-from harness.servers import RedisServer, Service, wait_for
+from harness.servers import RedisServer, Service, resident_bytes, wait_for
 
 _PLACEMENTS = ["home"]
 _REWARD_SHARE = 0.1
@@ -75,7 +74,7 @@ def _footprint(redis: Redis, service: Service) -> Footprint:
     sizes = {key: cast(int, redis.memory_usage(key, samples=0)) for key in redis.scan_iter()}
     history = sum(sizes.pop(key) for key in list(sizes) if key.endswith(b":history"))
     reports = sum(sizes.pop(key) for key in list(sizes) if _REPORT_KEY.search(key))
-    worker = psutil.Process(service.pid).memory_info().rss
+    worker = resident_bytes(service.pid)
     return Footprint(frozenset(sizes), sum(sizes.values()), history, reports, worker)
 
 

@@ -68,6 +68,21 @@ def is_running(process: psutil.Process) -> bool:
         return False
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of a process and all that it started, such as a worker's review process."""
+    return _total(pid, lambda process: sum(process.cpu_times()[:4]))
+
+
+def resident_bytes(pid: int) -> int:
+    """Of a process and all that it started. A library that they share counts for each."""
+    return int(_total(pid, lambda process: process.memory_info().rss))
+
+
+def _total(pid: int, measure: Callable[[psutil.Process], float]) -> float:
+    process = psutil.Process(pid)
+    return sum(map(measure, [process, *process.children(recursive=True)]))
+
+
 def kill_all(processes: list[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.NoSuchProcess):

@@ -4,6 +4,7 @@ import secrets
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from pathlib import Path
 from typing import Literal, cast
 
 import orjson
-import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from adpick.serving.address import url_of
@@ -21,7 +21,7 @@ from benchmarks.speed.loads import Bodies, Load, Setup, select_among_all
 from benchmarks.speed.placements import Placement
 from benchmarks.speed.servers import plain
 from benchmarks.speed.wrk import BenchmarkFailed, run_wrk
-from harness.servers import RedisServer, Service, wait_for
+from harness.servers import RedisServer, Service, cpu_seconds, resident_bytes, wait_for
 
 Target = Literal["adpick", "plain", "vowpal", "ceiling"]
 
@@ -103,7 +103,7 @@ class Stage:
         self._reset_adpick([placement])
         self._call("POST", [("/select", {"placement": placement.name})])
         self._call("GET", [(f"/placements/{placement.name}", None)])
-        return psutil.Process(self._adpick.pid).memory_info().rss / 1e6
+        return resident_bytes(self._adpick.pid) / 1e6
 
     def _settle(self, load: Load) -> None:
         if self._created.issuperset(load.placements):
@@ -201,6 +201,11 @@ def _wait_until_answering(url: str) -> None:
 
 
 def _wait_until_idle(pid: int) -> None:
-    # A server is still working on the requests that wrk left in flight.
-    process = psutil.Process(pid)
-    wait_for(lambda: process.cpu_percent(0.1) < 25, "a server to fall idle")
+    """A server is still working on the requests that wrk left in flight, or on a review."""
+
+    def is_idle() -> bool:
+        before = cpu_seconds(pid)
+        time.sleep(0.1)
+        return cpu_seconds(pid) - before < 0.025
+
+    wait_for(is_idle, "a server to fall idle")

@@ -32,7 +32,7 @@ class ChildProcess:
                 stdin=subprocess.PIPE,
                 pass_fds=[its.fileno()],
                 # Ctrl-C is for this process to handle.
-                start_new_session=True,
+                process_group=0,
             )
 
     @property
