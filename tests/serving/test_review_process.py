@@ -100,6 +100,14 @@ async def test_learning_goes_on_while_it_starts(lane, monkeypatch):
     assert len(children()) == 1
 
 
+async def test_thompson_never_starts_it(lane, monkeypatch):
+    monkeypatch.setattr(reviews, "_THREAD_SECONDS", 0)
+    await admin.edit(lane, admin.Amendment({"context": (), "policy": "thompson"}))
+    await asyncio.gather(*(lane.selector.select(Query(slots=2)) for _ in range(200)))
+    assert (await reviewed(lane)).memory()
+    assert children() == []
+
+
 async def test_it_concludes_what_the_thread_does_and_its_death_loses_nothing(lane, monkeypatch):
     await select(lane)
     model, mirror = await reviewed(lane), lane.placement.mirror

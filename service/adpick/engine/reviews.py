@@ -8,7 +8,6 @@ import asyncio
 import logging
 import pickle
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
@@ -43,16 +42,18 @@ class Reviews:
     ) -> Reviewed:
         """`memory` is the model's. Raises Unavailable if the process ends meanwhile."""
         loop = asyncio.get_running_loop()
-        job = partial(_review, model.portable_review(), evidence, unread, now_ms)
+        job = model.portable_review(), evidence, unread, now_ms
         is_large = len(memory.names) * PAGE_BYTES > _LARGE_MEMORY_BYTES
-        if is_large or self._process or self._thread_seconds >= _THREAD_SECONDS:
-            process = self._running_process()
+        is_worth_a_process = is_large or self._process or self._thread_seconds >= _THREAD_SECONDS
+        # A model with no journal has next to nothing to fit.
+        if is_worth_a_process and model.reads_journal:
+            call = self._running_process().call
             if is_large or self._started.done():
                 try:
-                    return await loop.run_in_executor(self._caller, process.call, job)
+                    return await loop.run_in_executor(self._caller, call, partial(_review, *job))
                 except ChildProcessError as error:
                     raise Unavailable("the review process has ended") from error
-        return await loop.run_in_executor(self._thread, self._run_a_copy, job)
+        return await loop.run_in_executor(self._thread, self._review_here, *job)
 
     def close(self) -> None:
         """Drops a review that is under way. The journal keeps its events for the next."""
@@ -69,10 +70,12 @@ class Reviews:
             self._started = self._caller.submit(self._process.call, _import_models)
         return self._process
 
-    def _run_a_copy(self, job: Callable[[], Reviewed]) -> Reviewed:
-        """Copies it just as the process does, so that the two give the same result."""
-        job = pickle.loads(pickle.dumps(job, pickle.HIGHEST_PROTOCOL))
-        reviewed = job()
+    def _review_here(
+        self, review: Review, evidence: Evidence, unread: Unread, now_ms: int
+    ) -> Reviewed:
+        # Copied just as it is for the process, so that the two give the same result.
+        review = pickle.loads(pickle.dumps(review, pickle.HIGHEST_PROTOCOL))
+        reviewed = _review(review, evidence, unread, now_ms)
         self._thread_seconds = time.thread_time()
         return reviewed
 
