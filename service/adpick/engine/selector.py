@@ -74,9 +74,8 @@ class Selector:
         if query.ads is not None:
             draws = len(query.ads)
         elif query.only and mirror:
-            # The search for its candidates starts from the ads that have the first key.
-            key, values = next(iter(query.only.items()))
-            draws = mirror.catalogue.labels.index(key).count(values)
+            index = mirror.catalogue.labels.index
+            draws = min([index(key).count(values) for key, values in query.only.items()])
         else:
             draws = len(mirror.catalogue.row_of) if mirror else limits.CANDIDATES
         if query.explain:
