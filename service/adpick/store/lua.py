@@ -74,5 +74,5 @@ REWARD = Script(*COUNTING, "AD", "_ads", *_LOG_WRITING, "_log_outcomes", "_conve
 SAVE_MEMORY = Script("_placement", "_journal", "save_memory")
 SAVE_READING = Script("_placement", "_history", "save_reading")
 SUMMARISE = Script("_placement", "summarise")
-SYNC = Script(*COUNTING, "_traffic", *_LOG_WRITING, "sync")
+SYNC = Script(*COUNTING, "_traffic", *_LOG_WRITING, "_commit", "sync")
 TRIM_LOG = Script("_placement", "_log", "trim_log")
