@@ -20,11 +20,13 @@ def pacing_for(mirror: Mirror, requests: int, run: SelectionRun | None) -> Pacin
     pacing.paces_revenue = catalogue.settings.holdout > 0 and progress.paces_revenue
     for number in run.campaigns:
         campaign = campaigns.by_number.get(number)
-        if campaign and campaign.is_paced:
-            delivery, room = campaigns.delivery(number), campaigns.room(campaign, run.day)
-            lines = progress.lines[..., pacer.lines.column_of[number]].ravel().tolist()
-            pacing.by_campaign[str(number)] = (
-                bool(campaign.cpm) and room < math.inf and delivery.selections + int(room),
-                tuple(lines) != delivery.lines and lines,
-            )
+        if not (campaign and campaign.is_paced):
+            continue
+        delivery = campaigns.delivery(number)
+        room = campaigns.room(campaign, run.day) if campaign.cpm else math.inf
+        lines = progress.lines[..., pacer.lines.column_of[number]].ravel().tolist()
+        have_moved = tuple(lines) != delivery.lines
+        if have_moved or room < math.inf:
+            most = room < math.inf and delivery.selections + int(room)
+            pacing.by_campaign[str(number)] = most, have_moved and lines
     return pacing
