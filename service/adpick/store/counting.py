@@ -75,7 +75,7 @@ class Counting:
         else:
             prefix, write, texts = self._sync_prefix(place), (), ()
         request = orjson.dumps(
-            (epoch, revision, cursor, PAGE, write or False, astuple(pacing) if pacing else False)
+            (epoch, revision, cursor, PAGE, write, astuple(pacing) if pacing else False)
         )
         while isinstance(reply := await self._link.send(prefix, (request, *texts), weight), bytes):
             await on_refusal(self._link, place, reply)

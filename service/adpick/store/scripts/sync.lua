@@ -10,7 +10,7 @@ local traffic = has_campaigns and (wants_traffic or known_revision ~= revision) 
 
 local was_current = cursor == version
 local turned_down, new_accounts, counted, records, total_record
-if write then
+if #write > 0 then
   turned_down, new_accounts, counted, records, total_record = commit(write, paces_revenue, by_campaign)
   finish_log()
 end
