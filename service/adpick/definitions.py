@@ -225,7 +225,7 @@ class CampaignDelivery(Struct, frozen=True, gc=False):
     # The selections and the spend of its latest few days, by the day of the selection.
     days: Mapping[int, tuple[int, float]] = {}
     # What pacing keeps: the fields of its `Recent`, and the amounts, ends and slopes of its lines.
-    recent: tuple[float, ...] = (0.0,) * 7
+    recent: tuple[float, ...] = (0.0,) * 9
     lines: tuple[float, ...] = (0.0,) * 9
 
     def on(self, day: int) -> tuple[int, float]:

@@ -120,13 +120,33 @@ def test_a_daily_budget_holds_when_clicks_are_sent_nightly(at):
     assert 0 < spent[0] < 30 < spent[1] <= 60
 
 
-def test_an_account_without_unconfirmed_selections_opens(redis, at):
+def test_newer_clicks_do_not_free_the_money_that_a_backlog_will_take(at):
+    site = at(DAYS[0], 0)[0]
+    site.put(campaigns=[{"id": "c", "cpc": 1.0, "daily_budget": 100}])
+    site.put(ads=[{"id": "a", "campaign": "c"}])
+    decisions, backlog = [], []
+    for hour in (3, 6, 9, 12, 15, 16, 18, 20, 22):
+        site = at(DAYS[0], hour)[0]
+        for _ in range(8):
+            answers, before = site.select_batch(*[{}] * 50), len(decisions[::10])
+            decisions += [answer["decision_id"] for answer in answers if "ad" in answer]
+            clicks = [{"decision_id": each, "reward": 1} for each in decisions[::10][before:]]
+            if hour in (12, 15):
+                backlog += clicks
+            elif clicks:
+                site.batch(clicks)
+    site.batch(backlog)
+    assert len(backlog) > 15 and 90 <= site.campaigns()["c"]["spend_today"] <= 110
+
+
+@pytest.mark.parametrize("sums", [6, 7])
+def test_an_account_with_fewer_recent_sums_opens(redis, at, sums):
     site, other = at(DAYS[0], 0)
     site.put(campaigns=[{"id": "c", "cpc": 1.0, "budget": 9}], ads=[{"id": "a", "campaign": "c"}])
     decision = site.decide("a")
     with redis.client() as client:
         account = json.loads(client.hget("adpick:{site}:accounts", "1"))
-        account[4].pop()
+        del account[4][sums:]
         client.hset("adpick:{site}:accounts", "1", json.dumps(account))
     assert other.campaigns()["c"]["delivered"] == 1
     site.reward(decision, 1)

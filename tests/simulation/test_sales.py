@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from adpick.cli import main
 from adpick.simulation.sales.run import SaleRun
 from adpick.simulation.sales.spec import Sale
+from benchmarks import budgets
 from benchmarks.pacing import CLICKS, best_allocation, play_budgets, play_goals, random_throttle
 
 # A quiet night and a busy day, of 3,000 requests.
@@ -133,6 +134,18 @@ def test_a_small_budget_does_not_keep_a_rarely_clicked_campaign_from_its_goal():
 def test_clicks_on_another_ad_buy_only_a_trial_for_a_campaign_that_has_none():
     accounts = rarely_clicked({"daily_budget": 10, "rate": 1e-9}, days=2)
     assert accounts.selections[:, 0] == pytest.approx([5_000, 5_000], rel=0.1)
+
+
+@pytest.mark.parametrize("is_alone", [True, False])
+@pytest.mark.parametrize("pipe", ["noon", "second-day", "weekend"])
+def test_a_new_campaign_keeps_to_its_budget_however_late_its_clicks_are_uploaded(pipe, is_alone):
+    spent = budgets.spent(pipe, 0.02, 40, is_alone, seed=0, days=4)
+    assert spent.max() <= 1.25 and spent[1:].mean() >= 0.5
+
+
+def test_the_trial_of_a_campaign_that_hears_nothing_grows_gradually():
+    accounts = rarely_clicked({"daily_budget": 5, "rate": 1e-9}, days=5, ads=())
+    assert accounts.selections[:, 0] == pytest.approx([500, 500, 750, 950, 1_200], rel=0.1)
 
 
 def test_the_yardsticks_on_a_case_that_can_be_checked_by_hand():

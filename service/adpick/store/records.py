@@ -157,8 +157,8 @@ class Account(Struct, array_like=True):
 
     def delivery(self) -> CampaignDelivery:
         total, *days = ((day, (count, spend + rest)) for day, count, spend, rest in self.periods)
-        # A record may lack the last of the recent sums, which is then 0.
-        return CampaignDelivery(*total[1], dict(days), (*self.recent, 0.0)[:7], self.lines)
+        # A record may lack the last of the recent sums, which are then 0.
+        return CampaignDelivery(*total[1], dict(days), (*self.recent, 0, 0, 0)[:9], self.lines)
 
 
 class Changes(Struct, array_like=True):

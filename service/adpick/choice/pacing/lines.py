@@ -13,7 +13,7 @@ import numpy as np
 
 from adpick.bandit.counts import Bools, Floats, Ints
 from adpick.bandit.evidence import Evidence
-from adpick.choice.pacing.late_clicks import DAY_MS, Recent
+from adpick.choice.pacing.late_clicks import DAY_MS, Forecast, Recent, Vouching
 from adpick.choice.pacing.traffic import Curve, calendar_time
 from adpick.definitions import Campaign, CampaignDelivery
 
@@ -27,15 +27,13 @@ _HOURS_OWED = 2
 # Leads are worked out again once a campaign has moved by this share of its band, or after this
 # share of the shortest flight, and at least every second.
 _STEP, _STEP_OF_FLIGHT = 0.05, 0.001
-# Clicks that are sent nightly have come by this time of the next day.
-_LUMP_DUE = 8 / 24
 # The years 1971 to 9998, whose days every time zone can tell.
 _CALENDAR_MS = 365 * DAY_MS, 2_932_500 * DAY_MS
 # The lines of the table of accounts: selections, spend, the latest days with their selections and
 # spend, `Recent`, and the amounts, ends and slopes of the lines that were stored.
 _DELIVERED, _SPEND, ACCOUNT_DAYS = 0, 1, 3
 _DAYS, _SELECTIONS_ON_DAYS, _SPEND_ON_DAYS = slice(2, 5), slice(5, 8), slice(8, 11)
-_RECENT, _LINES = slice(11, 18), slice(18, 27)
+_RECENT, _LINES = slice(11, 20), slice(20, 29)
 
 
 @dataclass(eq=False)
@@ -110,16 +108,13 @@ class Lines:
         spans = (self._ends - self._starts)[self.is_paced & (self._ends > self._starts)]
         self.steady_ms = min(_STEP_OF_FLIGHT * DAY_MS * spans.min(initial=1), 1000)
         self._accounts = np.zeros((_LINES.stop, len(terms)))
-        # The placement's clicks and the deliveries at the last look, and the deliveries at the last
-        # look before a click. They start at none, so until a click comes the accounts decide.
-        self._clicks_seen = 0
-        self._seen, self._before_click = np.zeros((2, len(terms)))
+        self._vouching = Vouching(len(terms))
 
     @property
     def delivered(self) -> Floats:
         return self._accounts[_DELIVERED, :]
 
-    def selections_since(self, day: float) -> Floats:
+    def selections_since(self, day: Floats | float) -> Floats:
         is_since = self._accounts[_DAYS] >= day
         return np.asarray((self._accounts[_SELECTIONS_ON_DAYS] * is_since).sum(axis=0))
 
@@ -129,13 +124,18 @@ class Lines:
         figures = delivery.selections, delivery.spend, *days, *selections, *spend
         self._accounts[:, self.column_of[number]] = *figures, *delivery.recent, *delivery.lines
 
-    def _in_doubt(self, now: float, clicks: int) -> Floats:
-        """The selections since the latest click on any ad, or since the last lump was due."""
-        if clicks > self._clicks_seen:
-            self._before_click = self._seen
-        self._clicks_seen, self._seen = clicks, self.delivered.copy()
-        not_due = self.selections_since((now - _LUMP_DUE) // 1)
-        return (self.delivered - self._before_click).clip(0, not_due)
+    def _forecast(self, now_ms: int, now: float, evidence: Evidence) -> Forecast:
+        accounts = self._accounts
+        # `budget` gives up on a click once its day is no longer kept.
+        first_days = now // 1 - np.array(([ACCOUNT_DAYS - 1], [0]))
+        chargeable = np.array([*map(self.selections_since, first_days)])
+        since_ms = now_ms - (now - first_days) * DAY_MS
+        in_doubt = self._vouching.in_doubt(now_ms, evidence.successes, self.delivered)
+        # One day's clicks confirm nothing of a later day.
+        last_paid = (accounts[_DAYS] * (accounts[_SPEND_ON_DAYS] > 0)).max(axis=0)
+        recent = Recent(*accounts[_RECENT]).aged(now_ms)
+        recent = recent.doubting(self.selections_since(last_paid + 1))
+        return recent.forecast(self.cpc, chargeable, since_ms, in_doubt, evidence)
 
     def progress(self, now_ms: int, curve: Curve, evidence: Evidence) -> Progress:
         now, accounts, amounts = calendar_time(now_ms, self.zone), self._accounts, self.amounts
@@ -147,11 +147,7 @@ class Lines:
         # It is 0 for a plain limit, which so has no lead.
         left = (finishes - np.maximum(curve.clock(now), starts)).clip(0) * (amounts > 0)
 
-        # `budget` gives up on a click once its day is no longer kept.
-        chargeable = [self.selections_since(day) for day in (today - ACCOUNT_DAYS + 1, today)]
-        in_doubt = self._in_doubt(now, evidence.successes)
-        recent = Recent(*accounts[_RECENT]).aged(now_ms).trusting(in_doubt, chargeable[-1])
-        click_costs, to_come = recent.costs(self.cpc, np.array(chargeable), evidence)
+        click_costs, trial_left, to_come = self._forecast(now_ms, now, evidence)
         spend_today = (accounts[_SPEND_ON_DAYS] * (accounts[_DAYS] == today)).sum(axis=0)
         remaining = amounts - (accounts[_DELIVERED], accounts[_SPEND], spend_today)
         goes_on = ((remaining > 0) | (amounts == 0))[:DAILY_BUDGET].all(axis=0)
@@ -171,6 +167,12 @@ class Lines:
         costs, units = np.ones((2, *amounts.shape))
         costs[BUDGET:] = np.maximum(click_costs + self.cpm / 1000, 1e-300)
         units[BUDGET:] = np.maximum(self.cpc + self.cpm / 1000, 1e-300)
+        surplus = slopes * left - remaining
+        # A trial is not spread out: the sooner it finds a click, the more of the day is left.
+        if (on_trial := trial_left * click_costs > 0).any():
+            surplus[DAILY_BUDGET] -= to_come[-1] * on_trial
+            daily = remaining[DAILY_BUDGET]
+            np.minimum(daily, trial_left * click_costs, out=daily, where=on_trial)
         # A goal that is booked on its first date is not behind for the hours before that.
         span = np.where(self._booked // 1 == self._starts, since_booking[GOAL], spans[GOAL])
         return Progress(
@@ -180,7 +182,7 @@ class Lines:
             np.where(amounts > 0, remaining, np.inf),
             costs,
             _BAND_UNITS * units + amounts * np.minimum(_BAND / np.sqrt(spans), _WIDEST_BAND),
-            (slopes * left - remaining) * (left > 0),
+            surplus * (left > 0),
             remaining[GOAL] / amounts[GOAL].clip(1) - left[GOAL] / span,
             goes_on,
             bool((goes_on & self.is_paced & (self._starts <= now)).any()),

@@ -6,7 +6,7 @@ import numpy as np
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.choice.catalogue import Catalogue
-from adpick.choice.pacing.late_clicks import DAY_MS, SHARES_CONFIRMED, Recent
+from adpick.choice.pacing.late_clicks import CLICKS_BY_CHANCE, DAY_MS, Recent
 from adpick.choice.pacing.lines import ACCOUNT_DAYS
 from adpick.choice.pacing.traffic import HOURS
 from adpick.definitions import CampaignDelivery
@@ -21,7 +21,7 @@ class Accounts:
         self._count = len(catalogue.settings.campaigns)
         # By the day of the selection, and row.
         self.selections, self.clicks, self.spend = np.zeros((3, days, len(catalogue.ads)))
-        self._recent = Recent(*np.zeros((7, len(catalogue.ads))))
+        self._recent = Recent(*np.zeros((len(Recent._fields), len(catalogue.ads))))
         self._traffic = Counter[int]()
 
     def add_requests(self, now_ms: int, requests: int) -> None:
@@ -47,9 +47,14 @@ class Accounts:
         np.add.at(self.clicks, places, 1)
         np.add.at(self.spend, places, prices[rows])
         recent = self._recent = self._recent.aged(now_ms)
+        longest = 2 * CLICKS_BY_CHANCE * recent.selections / (recent.clicks + 1)
+        ends_gap = (counts > 0) & (recent.unconfirmed > np.maximum(longest, recent.gap))
+        recent.gap[ends_gap], recent.gap_end_ms[ends_gap] = recent.unconfirmed[ends_gap], now_ms
+        recent.unconfirmed[ends_gap] = 0
         recent.clicks[:] += counts
-        confirmed = SHARES_CONFIRMED * recent.selections * counts / recent.clicks.clip(1)
-        recent.unconfirmed[:] = (recent.unconfirmed - confirmed).clip(0)
+        from_gap = self._by_row(rows[selected_ms <= recent.gap_end_ms[rows]])
+        recent.gap[:] = (recent.gap - recent.selections * from_gap / recent.clicks.clip(1)).clip(0)
+        recent.unconfirmed[:] = (recent.unconfirmed - longest * counts).clip(0)
         recent.spend[:] += counts * prices
         np.add.at(recent.delays_ms, rows, now_ms - selected_ms)
         self._publish(now_ms, counts, None)
