@@ -47,7 +47,8 @@ class Script:
 
 
 _CATALOGUE = ("_placement", "_records", "AD", "_ads", "_catalogue")
-COUNTING = ("_placement", "_records", "_blocks", "_campaigns", "SUMS", "_sums", "_counting")
+_ACCOUNTS = ("_campaigns", "_delivery")
+COUNTING = ("_placement", "_records", "_blocks", *_ACCOUNTS, "SUMS", "_sums", "_counting")
 _LOG_WRITING = ("_log", "_log_writing")
 
 COUNT_ROWS = Script("_placement", "count_rows")

@@ -3,7 +3,7 @@
 Silence may mean a low rate, or clicks that are held up. So a selection counts at its expected cost
 until clicks from about its time have confirmed it, and silence is believed only for a short trial.
 
-scripts/_campaigns.lua keeps the sums of `Recent`, and ages them as `aged` does.
+scripts/_delivery.lua keeps the sums of `Recent`, and ages them as `aged` does.
 """
 
 from typing import NamedTuple

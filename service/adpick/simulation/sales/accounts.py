@@ -1,4 +1,4 @@
-"""What scripts/_campaigns.lua and _traffic.lua keep for campaigns, in memory."""
+"""What scripts/_campaigns.lua, _delivery.lua and _traffic.lua keep for campaigns, in memory."""
 
 from collections import Counter
 

@@ -31,8 +31,8 @@ local function commit(write, paces_revenue, by_campaign)
     for number, count in pairs(selections_by(CAMPAIGN)) do
       local account = number > 0 and account_of(number)
       if account then
-        local goal, paid_for = account[ACCOUNT.goal], by_campaign and by_campaign[whole(number)]
-        local delivered = account[ACCOUNT.periods][1][PERIOD.selections] + count
+        local goal, paid_for = tonumber(account.goal), by_campaign and by_campaign[whole(number)]
+        local delivered = decoded(account.periods, 1)[PERIOD.selections] + count
         if goal ~= NONE and delivered > goal then return true end
         if paid_for and paid_for[1] and delivered > paid_for[1] then return true end
       end
@@ -130,7 +130,7 @@ local function commit(write, paces_revenue, by_campaign)
       append_bounded(new_values_key, new_values)
       for number, paced in pairs(by_campaign or {}) do
         local account = account_of(tonumber(number))
-        if account and paced[2] then account[ACCOUNT.lines] = paced[2] end
+        if account and paced[2] then account.lines = paced[2] end
       end
       if paces_revenue then redis.call('HSETNX', lift_key, whole(day) .. ' paced', '[1]') end
     end

@@ -111,7 +111,9 @@ local function add_to_reports(cell, times, event)
   note_effect(times, event)
   if cell[REPORT_KEY] then add_to_day_reports(cell, times, event) end
   if cell[LIFT_FIELD] then add_to_sums(lift_key, cell[LIFT_FIELD], times, event) end
-  add_to_account(cell[CAMPAIGN], cell[CELL_DAY], cell[SELECTED_MS], times, event)
+  if has_campaigns and cell[CAMPAIGN] > 0 then
+    add_to_account(cell[CAMPAIGN], cell[CELL_DAY], cell[SELECTED_MS], times, event)
+  end
 end
 
 -- `described` is a journal's event without its last three bytes; see journal.py.

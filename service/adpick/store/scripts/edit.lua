@@ -35,15 +35,18 @@ for _, campaign in ipairs(edit.deleted_campaigns) do
   redis.call('ZREM', changes_key, 'c' .. whole(campaign.number))
   redis.call('HDEL', campaign_ids_key, '=' .. campaign.id)
 end
+local NEW_ACCOUNT =
+  '[-1,0,0,[[0,0,0,0],[0,0,0,0],[0,0,0,0],[0,0,0,0]],[0,0,0,0,0,0,0,0,0],[0,0,0,0,0,0,0,0,0]]'
 for _, campaign in ipairs(edit.campaigns) do
   local number = campaign.number
   redis.call('HSET', campaign_ids_key, whole(number), campaign.id, '=' .. campaign.id, whole(number))
-  local account = account_of(number) or new_account()
+  local account = account_of(number) or parse_account(NEW_ACCOUNT)
   accounts[number], changed_accounts[number] = account, account
-  account[ACCOUNT.goal] = campaign.goal or NONE
-  account[ACCOUNT.cpc], account[ACCOUNT.cpm] = campaign.cpc or 0, campaign.cpm or 0
+  account.goal = whole(campaign.goal or NONE)
+  account.cpc = string.format('%.17g', campaign.cpc or 0)
+  account.cpm = string.format('%.17g', campaign.cpm or 0)
   -- So that it does not catch up on a pause, however short.
-  if campaign.status == 'paused' then account[ACCOUNT.lines] = {-1, -1, -1, 0, 0, 0, 0, 0, 0} end
+  if campaign.status == 'paused' then account.lines = {-1, -1, -1, 0, 0, 0, 0, 0, 0} end
   -- What it has used elsewhere only raises its figures, so sending it again is harmless.
   if campaign.used then
     local day, in_all, on_day = unpack(campaign.used)

@@ -50,8 +50,8 @@ end
 local function prices_of(ad)
   local id = ad[AD.campaign] or ''
   local campaign = id ~= '' and tonumber(redis.call('HGET', campaign_ids_key, '=' .. id)) or 0
-  local account = campaign > 0 and account_of(campaign) or new_account()
-  local cpc, cpm = account[ACCOUNT.cpc], account[ACCOUNT.cpm]
+  local account = campaign > 0 and account_of(campaign) or {cpc = 0, cpm = 0}
+  local cpc, cpm = tonumber(account.cpc), tonumber(account.cpm)
   return campaign, cpm > 0 and 0 or tonumber(ad[AD.bid]) or (cpc > 0 and cpc or default_price), cpm
 end
 
