@@ -8,22 +8,12 @@ import pytest
 from adpick.bandit.journal import NO_SLOT
 from adpick.choice.decision import Query
 from adpick.engine import admin, decision_id
-from adpick.engine.engine import Engine
-from adpick.settings import Settings
 from adpick.store.calls import Leased, Outdated
 from adpick.store.journal import EVENT_BYTES
 from adpick.store.memories import PAGE_BYTES, StoredMemory, Unread
 from adpick.store.writes import VOID, Conversion
 
 NOTHING_READ = Unread()
-
-
-@pytest.fixture
-async def lane(redis_server):
-    async with Engine.running(Settings(redis_server.url, redis_deadline_ms=10_000)) as engine:
-        lane = engine.lane("home")
-        await admin.edit(lane, admin.Amendment({"context": ("device",)}, {"a": {}, "b": {}}))
-        yield lane
 
 
 async def test_only_the_pages_that_changed_travel(lane, redis_server):

@@ -16,8 +16,6 @@ import pytest
 from adpick.child_process import ChildProcess
 from adpick.choice.decision import Query
 from adpick.engine import admin, reviews
-from adpick.engine.engine import Engine
-from adpick.settings import Settings
 from adpick.store.memories import StoredMemory, Unread
 from harness.servers import PATIENCE_SECONDS, is_running, kill_all, wait_for
 from tests.caller import Caller
@@ -67,12 +65,9 @@ ChildProcess().call(partial(exec, "print(flush=True)\\nwhile True: pass"))
     assert len(started) == 1
 
 
-@pytest.fixture
-async def lane(redis_server):
-    async with Engine.running(Settings(redis_server.url, redis_deadline_ms=10_000)) as engine:
-        lane = engine.lane("home")
-        await admin.edit(lane, admin.Amendment({"context": ("device",)}, {"a": {}, "b": {}}))
-        yield lane
+@pytest.fixture(autouse=True)
+def leaves_no_process():
+    yield
     assert children() == []
 
 
