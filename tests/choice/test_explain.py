@@ -125,3 +125,11 @@ def test_a_wide_ad_between_two_sure_ones():
     stated = {page.ads.index("wide"): page for page in pages}
     chances = [stated[slot].explanations[slot].probability for slot in range(3)]
     assert chances == pytest.approx(0.98 * np.array([0.58, 0.02, 0.40]) + 0.02 / 3, rel=0.1)
+
+
+@pytest.mark.parametrize("slots", [1, 2])
+def test_an_ad_that_is_sure_to_lead_loses_no_chance_to_the_grid(slots):
+    stage = Stage().add("sure", 900, 1000).add("poor", 10, 1000)
+    pages = (page for page in stage.pages(5, slots=slots, explain=True) if page.ads[0] == "sure")
+    shuffled = 0.01 * (slots - 1)
+    assert next(pages).explanations[0].probability == pytest.approx(1 - shuffled, abs=1e-6)

@@ -53,7 +53,7 @@ class Beta(NamedTuple):
 
     def quantile(self, level: float | Floats) -> Floats:
         # SciPy 1.17 can be far off when a shape is exactly 1000, but not at the next float.
-        alpha, beta = (np.where(shape == 1000, np.nextafter(1000, 0), shape) for shape in self)
+        alpha, beta = (np.where(shape == 1000, 1000 - 1e-13, shape) for shape in self)
         return cast(Floats, special.betaincinv(alpha, beta, level))
 
     def take(self, ads: Ints) -> "Beta":

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from adpick.bandit.counts import Floats, Ints
 from adpick.bandit.posteriors import Posterior
@@ -20,11 +21,13 @@ from adpick.choice.slate import SHUFFLED, Entry, SlateRules, arrange
 # Below this, a probability may be off by more than a quarter of itself.
 ROUGH = 0.01
 _SMALLEST = 1e-12
-_FIRST_LEVELS = np.concatenate(
-    ([1e-7], np.linspace(0.01, 0.92, 24), 1 - np.geomspace(0.05, 1e-7, 12))
-)
-# A rival that beats a score less often than this is taken never to.
-_NEGLIGIBLE = 1e-5
+# Two things are left out: an ad's lowest scores, and rivals that seldom beat a score. Each has at
+# most this chance in all. With one place they err only in proportion to the result, so more can go.
+_SLACK, _SLACK_FOR_ONE_PLACE = 2.5e-4, 2.5e-3
+# The first grid is near these quantiles of the ad's score, from the slack up. Quantiles are dear,
+# and any grid will do, so only those at the knots are worked out, and the rest are interpolated.
+_FIRST_LEVELS = np.append(np.linspace(0.03, 0.92, 20), 1 - np.geomspace(0.05, 1e-7, 12))
+_KNOTS = (0.2, 0.7, 0.99, 1 - 1e-7)
 _MOST_REFINEMENTS = 12
 # Among more ads than this, the long shots are sampled, and each stands for others like it.
 _FEW_RIVALS = 100
@@ -102,10 +105,11 @@ class _TierOdds:
         if shares:
             for index in np.flatnonzero(np.isin(self._rows, list(shares))):
                 self.shares[index] = shares[self._rows[index]]
+        self._slack = _SLACK_FOR_ONE_PLACE if tier.places == 1 else _SLACK
         self._weights = self._sample_rivals(rng)
 
     def ranks(self, rows: list[int]) -> Floats:
-        """For each of these ads, the columns of `_chances_at`, averaged over its scores."""
+        """For each of these ads, the columns of `chances_at`, averaged over its scores."""
         chances = np.zeros((len(rows), self._places + 1))
         found, ads = np.equal.outer(rows, self._rows).nonzero()
         if len(ads):
@@ -135,11 +139,14 @@ class _TierOdds:
         weights[sample] = 1 / chances[sample]
         return weights
 
+    @np.errstate(over="ignore")
     def _integrate(self, ads: Ints) -> Floats:
         own, bids = self._posterior.take(ads), self._bids[ads]
-        scores = np.sort(own.quantile(_FIRST_LEVELS[:, None]) * bids, axis=None)
-        scores = scores[[*range(0, len(scores) - 1, len(ads)), -1]]
-        field = self._field(ads)
+        knots, to_grid = _first_grid(self._slack)
+        scores = to_grid.dot(own.quantile(knots) * bids).ravel()
+        if len(ads) > 1:
+            scores = np.sort(scores)[[*range(0, len(scores) - 1, len(ads)), -1]]
+        field = self._field(ads, scores[0])
         levels, chances = field.chances_at(scores)
         for refinements in range(_MOST_REFINEMENTS + 1):
             halves = (levels[1:] - levels[:-1])[..., None] / 2
@@ -160,22 +167,26 @@ class _TierOdds:
             more = field.chances_at(own.take(whose).quantile(middles) * bids[whose])
             levels = np.insert(levels, coarse + 1, more[0], axis=0)
             chances = np.insert(chances, coarse + 1, more[1], axis=0)
+        # Below the grid, the chances are taken to be those at its start.
+        totals += levels[0, :, None] * chances[0]
         return totals
 
-    def _field(self, ads: Ints) -> "_Field":
+    def _field(self, ads: Ints, lowest: float) -> "_Field":
         weights = self._weights.copy()
+        (rivals,) = weights.nonzero()
+        negligible = self._slack / min(len(rivals), _FEW_RIVALS)
+        # Most cannot even reach the lowest score, which is cheaper to tell than their ceilings.
+        above = 1 - self._posterior.take(rivals).cdf(lowest / self._bids[rivals])
+        weights[rivals[above * weights[rivals] < negligible]] = 0
         weights[ads] = 1
         (rivals,) = weights.nonzero()
-        posterior, bids, own = (
-            self._posterior.take(rivals),
-            self._bids[rivals],
+        posterior, bids, weights = self._posterior.take(rivals), self._bids[rivals], weights[rivals]
+        ceilings, own = (
+            posterior.quantile(1 - negligible / weights) * bids,
             rivals.searchsorted(ads),
         )
-        ceilings = posterior.quantile(1 - _NEGLIGIBLE / weights[rivals]) * bids
         ceilings[own] = np.inf
-        return _Field(
-            posterior, bids, ceilings, weights[rivals], self.shares[rivals], own, self._places
-        )
+        return _Field(posterior, bids, ceilings, weights, self.shares[rivals], own, self._places)
 
 
 class _Field(Struct):
@@ -199,8 +210,7 @@ class _Field(Struct):
         own, shares = self.own, self.shares
         at, rivals = (scores[:, None] < self.ceilings).nonzero()
         levels = np.ones((len(scores), len(shares)))
-        with np.errstate(over="ignore"):
-            levels[at, rivals] = self.posterior.take(rivals).cdf(scores[at] / self.bids[rivals])
+        levels[at, rivals] = self.posterior.take(rivals).cdf(scores[at] / self.bids[rivals])
         beats = np.minimum((1 - levels) * self.weights, 1)
 
         circle, to_coefficients = _circle(self.places)
@@ -213,6 +223,14 @@ class _Field(Struct):
                 values[1, ..., point] = others * z * (above.sum(1, keepdims=True) - above[:, own])
         ranks, behind = values.dot(to_coefficients).real
         return levels.take(own, 1), np.concatenate((ranks, behind[..., -1:]), axis=2)
+
+
+@cache
+def _first_grid(lowest_level: float) -> tuple[Floats, Floats]:
+    """A column of levels, and the matrix that turns the quantiles there into the grid."""
+    knots, levels = np.append(lowest_level, _KNOTS), np.append(lowest_level, _FIRST_LEVELS)
+    parts = [np.interp(ndtri(levels), ndtri(knots), knot) for knot in np.eye(len(knots))]
+    return knots[:, None], np.column_stack(parts)
 
 
 @cache

@@ -1,7 +1,7 @@
 """Keeps the scores of the requests that ask for an explanation, and writes it from them."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 import numpy as np
@@ -44,10 +44,7 @@ class Workings:
         leaders: list[Leader] = []
         for tier, scores in noted:
             if room := min(_LEADERS - len(leaders), len(scores)):
-                best = highest(scores[None], room)[0].tolist()
-                leaders += [
-                    self._leader(catalogue, entry, tier, at, scores.item(at)) for at in best
-                ]
+                leaders += self._leaders(catalogue, entry, tier, scores, room)
         return [
             Explanation(decision.reason, chance, chance < ROUGH or kind is SampledOdds, leaders)
             for decision, chance in zip(page.decisions, chances, strict=True)
@@ -56,17 +53,20 @@ class Workings:
     def _note(self, request: int, first: int, tier: Tier, scores: Floats) -> None:
         self._scores[request][first] = tier, scores
 
-    def _leader(
-        self, catalogue: Catalogue, entry: Entry, tier: Tier, at: int, score: float
-    ) -> Leader:
-        ad, scored = catalogue.ad(tier.rows.item(at)), tier.posterior
-        bid = price(catalogue, entry.query, ad) if catalogue.settings.prices_rank else None
+    def _leaders(
+        self, catalogue: Catalogue, entry: Entry, tier: Tier, scores: Floats, count: int
+    ) -> Iterator[Leader]:
+        scored, prices_rank = tier.posterior, catalogue.settings.prices_rank
         # Beside priced ads, one with no price is fill. Where none has a price, a click is worth 1.
-        bid = bid or float(not any(step.ads.highest for step in entry.waterfall.steps))
-        if not isinstance(scored, Scores):
-            draw = score if tier.bids is None else score / tier.bids.item(at)
-            return Leader(ad.id, draw * self._unit, bid)
-        draw = (score - scored.levels.item(at)) / scored.slopes.item(at) * self._unit
-        score, campaign = score * self._unit, catalogue.campaign_of(ad)
-        worth = draw * bid + (campaign.cpm or 0) / 1000 if scored.are_money else draw
-        return Leader(ad.id, draw, bid, score, score - worth if campaign.is_paced else 0.0)
+        unpriced = float(not any(step.ads.highest for step in entry.waterfall.steps))
+        for at in highest(scores[None], count)[0].tolist():
+            ad, score = catalogue.ad(tier.rows.item(at)), scores.item(at)
+            bid = (prices_rank and price(catalogue, entry.query, ad)) or unpriced
+            if not isinstance(scored, Scores):
+                draw = score if tier.bids is None else score / tier.bids.item(at)
+                yield Leader(ad.id, draw * self._unit, bid)
+                continue
+            draw = (score - scored.levels.item(at)) / scored.slopes.item(at) * self._unit
+            score, campaign = score * self._unit, catalogue.campaign_of(ad)
+            worth = draw * bid + (campaign.cpm or 0) / 1000 if scored.are_money else draw
+            yield Leader(ad.id, draw, bid, score, score - worth if campaign.is_paced else 0.0)
