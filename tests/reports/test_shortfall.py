@@ -59,3 +59,13 @@ async def test_a_campaign_that_gets_no_traffic_at_all_is_noticed(server, redis, 
             while not redis.zscore("adpick:behind", "idle"):
                 await asyncio.sleep(0.05)
         await admin.delete(lane.placement)
+
+
+async def test_an_edit_that_was_under_way_at_the_last_look_gets_another(redis_server):
+    async with Engine.running(Settings(redis_server.url, redis_deadline_ms=10_000)) as engine:
+        lane, its_keeper = engine.lane("default"), keeper.Keeper(engine)
+        (chores,) = its_keeper._due()
+        await chores.do()
+        assert its_keeper._due() == []
+        await admin.edit(lane, admin.Amendment(campaigns={"c": {}}))
+        assert its_keeper._due() == [chores]

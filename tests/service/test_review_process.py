@@ -22,7 +22,8 @@ from tests.caller import Caller
 
 
 def children(pid=None):
-    found = psutil.Process(pid).children(recursive=True)
+    """Of a service, or of this process alone: services that other tests share may have one too."""
+    found = psutil.Process(pid).children(recursive=pid is not None)
     return [each for each in found if is_running(each) and "adpick.child_process" in each.cmdline()]
 
 

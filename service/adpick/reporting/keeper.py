@@ -22,6 +22,8 @@ _IDLE_SECONDS = 60.0
 class _Chores:
     def __init__(self, placement: Placement) -> None:
         self.recorder = Recorder(placement)
+        # As the alerts last saw it. An edit that was under way then has changed it since.
+        self.edition = 0
         self._placement = placement
         # The settings' revision and the day, either of which can make a report too old.
         self._trimmed_for: tuple[str, int] | None = None
@@ -29,6 +31,7 @@ class _Chores:
     async def do(self) -> None:
         placement = self._placement
         await self.recorder.record()
+        self.edition = placement.mirror.edition if placement.mirror else 0
         for alert in ALERTS:
             await alert.note(placement)
         if mirror := placement.mirror:
@@ -57,6 +60,7 @@ class Keeper:
                 if chores is None:
                     chores = self._chores[lane] = _Chores(lane.placement)
                 changed_at = max(lane.used_at, long_ago if mirror.head.settings.campaigns else 0)
-                if changed_at > chores.recorder.looked_at or chores.recorder.behind:
+                has_changed = chores.recorder.behind or chores.edition != mirror.edition
+                if has_changed or changed_at > chores.recorder.looked_at:
                     due.append(chores)
         return nsmallest(_PLACEMENTS_PER_TURN, due, key=lambda chores: chores.recorder.looked_at)
