@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import httpx
@@ -88,6 +89,8 @@ def test_a_stop_finishes_the_request_in_flight_and_leaves_nothing(
         else:
             os.killpg(service.pid, signal.SIGINT)  # Ctrl-C reaches the whole group
         wait_for(refuses_connections, "the shutdown to begin")
+        os.killpg(service.pid, signal.SIGINT)
+        time.sleep(0.3)  # uvicorn looks for a forced exit ten times a second
         caller.sendall(body)
         reply = caller.makefile("rb").read()
 

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from types import FrameType
 
 import uvicorn
 from uvicorn.config import STARTUP_FAILURE
@@ -26,6 +27,14 @@ log = logging.getLogger(__name__)
 _METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _REQUEST_GRACE_SECONDS = 10
 _WORKER_GRACE_SECONDS = 25
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        # uvicorn would skip the lifespan, and so drop what is held. One Ctrl-C can be enough for
+        # that, since a worker also gets its parent's SIGTERM.
+        self.force_exit = False
 
 
 def run_asgi(
@@ -52,7 +61,7 @@ def run_asgi(
         timeout_keep_alive=keep_alive_seconds,
         timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
     )
-    uvicorn.Server(config).run(sockets=[listener])
+    _Server(config).run(sockets=[listener])
 
 
 def run_one_worker(settings: Settings, listener: socket.socket) -> None:
