@@ -129,6 +129,9 @@ class Load:
     stretch: int = 1
     # Runs start from a reset, unless the placements are first to make this many selections.
     settled_after: int = 0
+    # Such a review follows a rest, and would fall in another load's run. So each run ends in a
+    # reset, and the next settles anew.
+    has_slow_reviews: bool = False
 
 
 def with_fsync(load: Load) -> Load:
@@ -169,7 +172,9 @@ CONVERSIONS = replace(REWARD_BY_ID, name="conversions", converts=True)
 ONE_CONNECTION = Load("one-connection", _TEN, connections=1)
 
 # A run is long enough to have its share of the reviews.
-SITE_MIX = Load("site-mix", _site("site"), bodies=_mix, stretch=3, settled_after=80_000)
+SITE_MIX = Load(
+    "site-mix", _site("site"), bodies=_mix, stretch=6, settled_after=80_000, has_slow_reviews=True
+)
 SITE_CAMPAIGNS = replace(
     SITE_MIX,
     name="site-campaigns",

@@ -57,6 +57,7 @@ class Stage:
         self.url = self._adpick.url
         self._servers: dict[Target, tuple[str, int]] = {"adpick": (self.url, self._adpick.pid)}
         self._created: set[Placement] = set()
+        self._settled: set[tuple[Placement, ...]] = set()
 
     def measure(self, target: Target, load: Load, seconds: int) -> Figures:
         """One run, from the same counts every time unless the load has settled."""
@@ -74,25 +75,12 @@ class Stage:
             self._reset_adpick(load.placements)
         elif target == "plain":
             self._reset_plain(load.placements)
-        bodies = (
-            _made(load.bodies, load.placements) if load.bodies else self._rewards(load, seconds)
-        )
-        url, pid = self._servers[target]
-        cpu_before, counts_before = self._redis_cpu_seconds(), self._counts()
-        result = run_wrk(
-            url + load.path,
-            self._api_key,
-            bodies,
-            seconds=seconds,
-            connections=load.connections,
-            each_once=load.bodies is None or load.adds_ads,
-        )
-        redis_cpu_us = (self._redis_cpu_seconds() - cpu_before) / result.replies * 1e6
-        _wait_until_idle(pid)
-        rate = result.replies * load.selections_per_request / result.seconds
-        counts = zip(self._counts(), counts_before, strict=True)
-        added = (now - before for now, before in counts)
-        return Figures(rate, result.median_ms, result.p99_ms, redis_cpu_us, result.replies, *added)
+        figures = self._run(target, load, seconds)
+        if target == "adpick" and load.has_slow_reviews:
+            self._reset_adpick(load.placements)
+            self._settled.remove(load.placements)
+        _wait_until_idle(self._servers[target][1])
+        return figures
 
     def set_policy(self, load: Load, policy: str) -> None:
         self._reset_adpick(load.placements)
@@ -105,13 +93,33 @@ class Stage:
         self._call("GET", [(f"/placements/{placement.name}", None)])
         return resident_bytes(self._adpick.pid) / 1e6
 
+    def _run(self, target: Target, load: Load, seconds: int) -> Figures:
+        bodies = (
+            _made(load.bodies, load.placements) if load.bodies else self._rewards(load, seconds)
+        )
+        cpu_before, counts_before = self._redis_cpu_seconds(), self._counts()
+        result = run_wrk(
+            self._servers[target][0] + load.path,
+            self._api_key,
+            bodies,
+            seconds=seconds,
+            connections=load.connections,
+            each_once=load.bodies is None or load.adds_ads,
+        )
+        redis_cpu_us = (self._redis_cpu_seconds() - cpu_before) / result.replies * 1e6
+        rate = result.replies * load.selections_per_request / result.seconds
+        counts = zip(self._counts(), counts_before, strict=True)
+        added = (now - before for now, before in counts)
+        return Figures(rate, result.median_ms, result.p99_ms, redis_cpu_us, result.replies, *added)
+
     def _settle(self, load: Load) -> None:
-        if self._created.issuperset(load.placements):
+        if load.placements in self._settled:
             return
         selections = 0.0
         self._reset_adpick(load.placements)
         while selections < load.settled_after:
-            selections += self.measure("adpick", load, _SETTLING_SECONDS).rate * _SETTLING_SECONDS
+            selections += self._run("adpick", load, _SETTLING_SECONDS).rate * _SETTLING_SECONDS
+        self._settled.add(load.placements)
 
     def _reset_adpick(self, placements: Iterable[Placement]) -> None:
         for placement in placements:
