@@ -29,6 +29,21 @@ def set_lead(stage, lead, number=1):
     stage.catalogue.set_campaign_delivery(number, delivery)
 
 
+def test_leads_stand_until_small_moves_add_up_to_a_step():
+    catalogue = selling({"cpm": 1000.0, "daily_budget": 1e5}).catalogue
+    first = catalogue.progress(NOW)
+    half, lines = int(0.6 * first.steps[1]), tuple(first.lines[..., 1].flat)
+
+    def after(selections):
+        days = {NOW // DAY: (selections, float(selections))}
+        delivery = CampaignDelivery(selections, float(selections), days, lines=lines)
+        catalogue.set_campaign_delivery(1, delivery)
+        return catalogue.progress(NOW)
+
+    assert after(half) is first
+    assert after(2 * half).leads[1] - first.leads[1] == pytest.approx(0.06, abs=0.002)
+
+
 @pytest.mark.parametrize(("cpm", "winner"), [(9.0, "by click"), (11.0, "by thousand")])
 def test_a_cpm_ad_competes_at_its_price_whatever_is_bid_for_it(cpm, winner):
     stage = selling({"cpm": cpm}).add("by click", 10**5, 10**7, bid=1.0).add("fill", 500, 1000)

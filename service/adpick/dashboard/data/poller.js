@@ -16,8 +16,9 @@ const LONGEST_OCCASIONAL_REST_MS = 120_000;
 const restAfter = (tookMs) =>
   Math.min(Math.max(SHORTEST_REST_MS, REST_FACTOR * tookMs), LONGEST_REST_MS);
 
-// Once polling has started: polls now, and returns a promise that ends when that poll has.
-export let refresh;
+// Polls now, and returns a promise that ends when that poll has. Until polling starts, which it
+// does with a poll, there is nothing to refresh.
+export let refresh = async () => {};
 
 // `load` fetches and `show` draws. `fail` returns whether to try again.
 export function startPolling({ load, show, fail, overdue }) {
