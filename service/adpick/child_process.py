@@ -12,18 +12,22 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TypeVar, cast
 
 T = TypeVar("T")
 
 _CUT_OFF = (OSError, EOFError, pickle.UnpicklingError)
+# A process that is silent for longer is taken to hang, and is killed.
+_LONGEST_CALL_SECONDS = 300
 
 
 class ChildProcess:
     def __init__(self) -> None:
         self._socket, its = socket.socketpair()
-        with its:
+        self._socket.settimeout(_LONGEST_CALL_SECONDS)
+        with its, ExitStack() as on_failure:
+            on_failure.enter_context(self._socket)
             self._process = subprocess.Popen(
                 # It finds modules just where this process does.
                 [sys.executable, "-P", "-m", __name__, str(its.fileno())],
@@ -34,6 +38,7 @@ class ChildProcess:
                 # Ctrl-C is for this process to handle.
                 process_group=0,
             )
+            on_failure.pop_all()
 
     @property
     def status(self) -> int | None:
@@ -51,7 +56,7 @@ class ChildProcess:
             # Half a message may be on its way.
             self.kill()
             if isinstance(error, _CUT_OFF):
-                raise ChildProcessError("the process ended before it answered") from error
+                raise ChildProcessError("the process did not answer") from error
             raise
         if isinstance(outcome, Exception):
             raise outcome

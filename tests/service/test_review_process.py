@@ -13,6 +13,7 @@ import httpx
 import psutil
 import pytest
 
+from adpick import child_process
 from adpick.child_process import ChildProcess
 from adpick.choice.decision import Query
 from adpick.engine import admin, reviews
@@ -45,6 +46,14 @@ def test_a_death_in_the_middle_of_a_result_is_noticed(child):
     with pytest.raises(ChildProcessError):
         child.call(partial(eval, result))
     assert child.status == 9
+
+
+def test_one_that_hangs_is_killed(monkeypatch):
+    monkeypatch.setattr(child_process, "_LONGEST_CALL_SECONDS", 0.1)
+    child = ChildProcess()
+    with pytest.raises(ChildProcessError):
+        child.call(partial(time.sleep, 10 * PATIENCE_SECONDS))
+    assert child.status == -signal.SIGKILL
 
 
 def test_kill_9_of_its_parent_ends_a_long_call():
@@ -94,6 +103,20 @@ async def test_learning_goes_on_while_it_starts(lane, monkeypatch):
     await select(lane)
     assert not (await reviewed(lane)).encode({"device": "a"}).new_values
     assert len(children()) == 1
+
+
+@pytest.mark.parametrize("large_bytes", [-1, 10**9])
+@pytest.mark.parametrize("interpreter", ["no-such-program", "false"])
+async def test_learning_goes_on_if_it_cannot_start(
+    lane, monkeypatch, caplog, interpreter, large_bytes
+):
+    monkeypatch.setattr(reviews, "_THREAD_SECONDS", 0)
+    monkeypatch.setattr(reviews, "_LARGE_MEMORY_BYTES", large_bytes)
+    monkeypatch.setattr(sys, "executable", interpreter)
+    for _ in range(4):
+        await select(lane)
+        assert not (await reviewed(lane)).encode({"device": "a"}).new_values
+    assert caplog.text.count("review process") == 1
 
 
 async def test_thompson_never_starts_it(lane, monkeypatch):

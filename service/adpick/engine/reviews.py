@@ -24,6 +24,7 @@ log = logging.getLogger("adpick")
 _THREAD_SECONDS = 1.0
 # Its review takes about as long as the start, so it waits for the process.
 _LARGE_MEMORY_BYTES = 8_000_000
+_RETRY_SECONDS = 60
 
 Reviewed = tuple[Model, StoredMemory]
 
@@ -36,6 +37,7 @@ class Reviews:
         # This one only waits for the process.
         self._caller = ThreadPoolExecutor(1, "review-caller")
         self._started: Future[None] = Future()
+        self._next_try = 0.0
 
     async def run(
         self, model: Model, memory: StoredMemory, evidence: Evidence, unread: Unread, now_ms: int
@@ -46,13 +48,14 @@ class Reviews:
         is_large = len(memory.names) * PAGE_BYTES > _LARGE_MEMORY_BYTES
         is_worth_a_process = is_large or self._process or self._thread_seconds >= _THREAD_SECONDS
         # A model with no journal has next to nothing to fit.
-        if is_worth_a_process and model.reads_journal:
-            call = self._running_process().call
-            if is_large or self._started.done():
-                try:
-                    return await loop.run_in_executor(self._caller, call, partial(_review, *job))
-                except ChildProcessError as error:
-                    raise Unavailable("the review process has ended") from error
+        is_worth_a_process = is_worth_a_process and model.reads_journal
+        if is_worth_a_process and (process := await self._ready_process(waits=is_large)):
+            try:
+                return await loop.run_in_executor(
+                    self._caller, process.call, partial(_review, *job)
+                )
+            except ChildProcessError as error:
+                raise Unavailable("the review process has ended") from error
         return await loop.run_in_executor(self._thread, self._review_here, *job)
 
     def close(self) -> None:
@@ -61,13 +64,25 @@ class Reviews:
             self._process.kill()
             self._process = None
 
-    def _running_process(self) -> ChildProcess:
+    async def _ready_process(self, *, waits: bool) -> ChildProcess | None:
+        """None while it is starting, unless the caller `waits`, and while none can start."""
+        if time.monotonic() < self._next_try:
+            return None
+        try:
+            if self._process is None:
+                self._process = ChildProcess()
+                self._started = self._caller.submit(self._process.call, _import_models)
+            if not (waits or self._started.done()):
+                return None
+            await asyncio.wrap_future(self._started)
+        except Exception as error:
+            log.warning("The review process could not start, so reviews use a thread: %s", error)
+            self._next_try = time.monotonic() + _RETRY_SECONDS
+            self.close()
         if self._process and (status := self._process.status) is not None:
             log.warning("The review process ended with status %s; starting another", status)
             self.close()
-        if self._process is None:
-            self._process = ChildProcess()
-            self._started = self._caller.submit(self._process.call, _import_models)
+            return await self._ready_process(waits=waits)
         return self._process
 
     def _review_here(
