@@ -139,6 +139,21 @@ def test_newer_clicks_do_not_free_the_money_that_a_backlog_will_take(at):
     assert len(backlog) > 15 and 90 <= site.campaigns()["c"]["spend_today"] <= 110
 
 
+def test_a_backlog_of_clicks_by_ad_frees_the_money_that_was_held_for_it(at):
+    site = at(DAYS[0], 0)[0]
+    site.put(campaigns=[{"id": "c", "cpc": 1.0, "daily_budget": 200}])
+    site.put(ads=[{"id": "a", "campaign": "c"}])
+    shown = clicked = 0
+    for hour in (3, 6, 9, 12, 15, 18, 20, 22, 23):
+        site = at(DAYS[0], hour)[0]
+        for _ in range(8):
+            shown += sum("ad" in answer for answer in site.select_batch(*[{}] * 50))
+            while hour not in (12, 15) and clicked < shown // 10:
+                site.batch([{"placement": site.name, "ad": "a", "reward": 1}])
+                clicked += 1
+    assert 190 <= site.campaigns()["c"]["spend_today"] <= 220
+
+
 @pytest.mark.parametrize("sums", [6, 7])
 def test_an_account_with_fewer_recent_sums_opens(redis, at, sums):
     site, other = at(DAYS[0], 0)

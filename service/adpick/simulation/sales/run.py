@@ -88,7 +88,8 @@ class SaleRun:
             for change in (each for each in spec.changes if each.day == day):
                 terms = change.model_dump(exclude={"day"}, exclude_none=True)
                 campaigns[at] = replace(campaigns[at], **terms)
-        catalogue.configure(dataclasses.replace(catalogue.settings, campaigns=tuple(campaigns)))
+        if (booked := tuple(campaigns)) != catalogue.settings.campaigns:
+            catalogue.configure(dataclasses.replace(catalogue.settings, campaigns=booked))
 
     def serve(self, step: int, now_ms: int, contexts: Ints, kinds: Ints) -> tuple[Ints, Bools]:
         """Takes each request's place among `contexts`. Returns the rows, and the clicks."""

@@ -112,7 +112,8 @@ local function add_to_reports(cell, times, event)
   if cell[REPORT_KEY] then add_to_day_reports(cell, times, event) end
   if cell[LIFT_FIELD] then add_to_sums(lift_key, cell[LIFT_FIELD], times, event) end
   if has_campaigns and cell[CAMPAIGN] > 0 then
-    add_to_account(cell[CAMPAIGN], cell[CELL_DAY], cell[SELECTED_MS], times, event)
+    local selected_ms = not cell.is_by_ad and cell[SELECTED_MS]
+    add_to_account(cell[CAMPAIGN], cell[CELL_DAY], selected_ms, times, event)
   end
 end
 
