@@ -60,9 +60,10 @@ def spent(pipe: str, rate: float, budget: int, is_alone: bool, seed: int, days: 
 @click.argument("pipes", nargs=-1, type=click.Choice([*PIPES]))
 @click.option("--runs", type=click.IntRange(min=1), default=3, show_default=True)
 @click.option("--seed", default=SEED, show_default=True)
-def main(pipes: tuple[str, ...], runs: int, seed: int) -> None:
+@click.option("--rate", "rates", default=RATES, type=float, multiple=True, show_default=True)
+def main(pipes: tuple[str, ...], runs: int, seed: int, rates: tuple[float, ...]) -> None:
     for pipe, budget in product(pipes or PIPES, BUDGETS_IN_CLICKS):
-        worlds = product(RATES, (True, False), range(seed, seed + runs))
+        worlds = product(rates, (True, False), range(seed, seed + runs))
         days = np.array([spent(pipe, rate, budget, alone, its) for rate, alone, its in worlds])
         means = " ".join(f"{mean:.2f}" for mean in days.mean(axis=0))
         click.echo(f"{pipe:11}{budget:4} clicks  mean by day {means}  worst day {days.max():.2f}")
