@@ -1,6 +1,7 @@
 """Times the longest pause that each call makes for others, at ten times the usual size."""
 
 import asyncio
+import logging
 import random
 import tempfile
 import time
@@ -96,6 +97,8 @@ async def _run(http: httpx.Client, server: RedisServer, names: Iterable[str]) ->
             while step := await asyncio.to_thread(next, steps, None):
                 await watch(redis, *step)
     if "placements" in names:
+        # This Redis keeps nothing, so the worker would log each placement's loss.
+        logging.disable(logging.ERROR)
         server.kill()
         held = [{"placement": f"small-{number}"} for number in range(_PLACEMENTS)]
         await asyncio.to_thread(play, http, held)
