@@ -129,7 +129,7 @@ class Load:
     stretch: int = 1
     # Runs start from a reset, unless the placements are first to make this many selections.
     settled_after: int = 0
-    # Such a review follows a rest, and would fall in another load's run. So each run ends in a
+    # A slow review follows a rest, and would fall in another load's run. So each run ends in a
     # reset, and the next settles anew.
     has_slow_reviews: bool = False
 

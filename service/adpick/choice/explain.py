@@ -181,10 +181,8 @@ class _TierOdds:
         weights[ads] = 1
         (rivals,) = weights.nonzero()
         posterior, bids, weights = self._posterior.take(rivals), self._bids[rivals], weights[rivals]
-        ceilings, own = (
-            posterior.quantile(1 - negligible / weights) * bids,
-            rivals.searchsorted(ads),
-        )
+        ceilings = posterior.quantile(1 - negligible / weights) * bids
+        own = rivals.searchsorted(ads)
         ceilings[own] = np.inf
         return _Field(posterior, bids, ceilings, weights, self.shares[rivals], own, self._places)
 

@@ -46,9 +46,10 @@ class Reviews:
         loop = asyncio.get_running_loop()
         job = model.portable_review(), evidence, unread, now_ms
         is_large = len(memory.names) * PAGE_BYTES > _LARGE_MEMORY_BYTES
-        is_worth_a_process = is_large or self._process or self._thread_seconds >= _THREAD_SECONDS
         # A model with no journal has next to nothing to fit.
-        is_worth_a_process = is_worth_a_process and model.reads_journal
+        is_worth_a_process = model.reads_journal and (
+            is_large or self._process or self._thread_seconds >= _THREAD_SECONDS
+        )
         if is_worth_a_process and (process := await self._ready_process(waits=is_large)):
             try:
                 return await loop.run_in_executor(
