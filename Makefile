@@ -9,7 +9,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/.installed
 	$(BIN)/adpick demo $(ARGS)
 
+# The tests start hundreds of services. With PYTHONDONTWRITEBYTECODE set, each would compile anew.
 test: .venv/.installed-dev
+	$(BIN)/python -m compileall -q service clients
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/.installed-dev

@@ -13,8 +13,8 @@ import uvicorn
 import uvloop
 from redis import Redis
 
+from adpick import collector
 from adpick.api.app import create_app
-from adpick.serving.workers import pace_the_collector
 from adpick.settings import Settings
 from harness.servers import RedisServer, free_port
 
@@ -46,13 +46,14 @@ async def watch(redis: Redis, what: str, work: Callable[[], object]) -> None:
 
 
 async def _serve(server: RedisServer, measure: Measurement) -> None:
-    app = create_app(Settings(redis_url=server.url, redis_deadline_ms=10_000))
+    collector.pace_for_requests()
+    with collector.loading():
+        app = create_app(Settings(redis_url=server.url, redis_deadline_ms=10_000))
     config = uvicorn.Config(app, port=free_port(), log_level="warning", timeout_keep_alive=600)
     service = uvicorn.Server(config)
     serving = asyncio.create_task(service.serve())
     while not (service.started or serving.done()):
         await asyncio.sleep(0.05)
-    pace_the_collector()
     url = f"http://127.0.0.1:{config.port}"
     with httpx.Client(base_url=url, timeout=600, trust_env=False) as http:
         await measure(http, server)

@@ -80,6 +80,7 @@ class Catalogue:
 
     def configure(self, settings: PlacementSettings) -> None:
         calendar = self._calendar() if settings.timezone != self.settings.timezone else None
+        moves_campaigns = calendar or settings.campaigns != self.settings.campaigns
         self.settings = settings
         self._everyone = None
         self.evidence.unanswered_are_misses = settings.unanswered_are_misses
@@ -88,12 +89,14 @@ class Catalogue:
             distinct, which = np.unique(days[dated := ~np.isnan(days)], return_inverse=True)
             starts = [times.day_start_ms(int(day), settings.timezone) for day in distinct]
             self._table[_STARTS:][dated] = np.take(starts, which)
-        for its_id in self.campaigns.configure(settings):
+        for its_id in self.campaigns.configure(settings) if moves_campaigns else ():
             self._campaign_states.pop(its_id, None)
             self._steady_until = -math.inf
             for row in self.campaigns.rows_of(its_id):
                 self._note_terms(row)
                 self._refresh(row)
+            if campaign := self.campaigns.by_id.get(its_id):
+                self._campaign_states[its_id] = self.campaign_state(campaign, self._now_ms)
         if calendar:
             self._refresh_since(*calendar)
 

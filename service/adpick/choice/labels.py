@@ -1,5 +1,6 @@
 """Finds ads by their labels."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -53,16 +54,18 @@ class Labels:
 
     def __init__(self) -> None:
         # By key and row.
-        self._values: dict[str, dict[int, str]] = {}
+        self._values = defaultdict[str, dict[int, str]](dict)
         self._indexes: dict[str, _Index] = {}
 
     def change(self, row: int, old: Mapping[str, str], new: Mapping[str, str]) -> None:
-        for key in {key for key, _ in old.items() ^ new.items()}:
-            self._indexes.pop(key, None)
-            if key in new:
-                self._values.setdefault(key, {})[row] = new[key]
-            else:
+        for key, value in new.items():
+            if old.get(key) != value:
+                self._values[key][row] = value
+                self._indexes.pop(key, None)
+        for key in old:
+            if key not in new:
                 del self._values[key][row]
+                self._indexes.pop(key, None)
 
     def index(self, key: str) -> _Index:
         if key not in self._indexes and key in self._values:

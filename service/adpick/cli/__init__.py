@@ -6,6 +6,8 @@ from keyword import iskeyword
 
 import click
 
+from adpick import collector
+
 # Set before NumPy loads. Its matrix products here are small, and more threads would only spin on
 # the cores of other workers and of Redis.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -34,7 +36,8 @@ class _LazyCommands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = cmd_name + "_" * iskeyword(cmd_name)
-        command: click.Command = getattr(import_module(f"{__name__}.{module}"), module)
+        with collector.loading():
+            command: click.Command = getattr(import_module(f"{__name__}.{module}"), module)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -55,8 +55,8 @@ class Queue:
             group.append(request := waiting.popleft())
             self._draws -= request.draws
             query = request.query
-            # A draw in a context costs more, and a posterior of its own as much as a few slots.
-            draws += request.draws * (2 if query.context else 1)
+            # Each attribute costs about a draw more, and a posterior of its own a few slots.
+            draws += request.draws * (1 + len(query.context or ()))
             slots += query.slots + 3 * bool(query.ads or query.only or query.context)
         return group
 

@@ -8,14 +8,15 @@ import asyncio
 import heapq
 import traceback
 import zlib
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from contextlib import nullcontext
 from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import orjson
 from msgspec import msgpack
 
+from adpick.buckets import Buckets
 from adpick.store.calls import PAGE
 from adpick.store.reports import Calendar, Reports
 from adpick.store.sums import Sums
@@ -74,51 +75,57 @@ class Splitter:
         names = zip(self._by, key.decode().split("\t"), strict=True)
         return {part: name or None for part, name in names} | _total(records).figures()
 
-    async def _add_up(self, days: Sequence[Day]) -> dict[bytes, bytes]:
+    async def _add_up(self, days: Sequence[Day]) -> Buckets[bytes]:
         """Each row's records, by its names joined with tabs. No name holds a control character,
         so these sort. Bytes take half the memory of `Sums`, and the collector passes them over.
         """
-        groups: dict[bytes, bytes] = {}
-        parts = [get_args(Split).index(part) for part in self._by]
+        groups = Buckets[bytes]()
         for day in days:
-            date = day.date.encode()
             async for page in self._reports.rows_of_day(self._calendar, day.key):
-                # An ad's id, and the numbers of its zone and campaign or 0.
-                fields = [(*field.split(b"\t"), b"0", b"0")[:3] for field in page]
-                await self._name(fields)
-                for (ad, zone, campaign), records in zip(fields, page.values(), strict=True):
-                    names = date, ad, self._zones[zone], self._campaigns[campaign]
-                    key = b"\t".join([names[at] for at in parts])
-                    if key in groups:
-                        records = groups[key] + b"," + records
+                for key, records in zip(await self._keys(day, page), page.values(), strict=True):
+                    bucket = groups.of(key)
+                    if key in bucket:
+                        records = bucket[key] + b"," + records
                     is_long = len(records) > _RECORDS_BYTES
-                    groups[key] = orjson.dumps(tuple(_total(records))) if is_long else records
+                    bucket[key] = orjson.dumps(tuple(_total(records))) if is_long else records
         return groups
 
-    async def _name(self, fields: list[tuple[bytes, ...]]) -> None:
+    async def _keys(self, day: Day, fields: Collection[bytes]) -> Iterable[bytes]:
+        """A field is an ad's id, and then the numbers of its zone and campaign if it has either."""
+        if not fields:
+            return ()
+        split = [(field + b"\t0\t0").split(b"\t") for field in fields]
+        ads, zones, campaigns, *_ = zip(*split, strict=False)
+        await self._name(set(zones), set(campaigns))
+        names: dict[Split, Iterable[bytes]] = {
+            "date": [day.date.encode()] * len(ads),
+            "ad": ads,
+            "zone": map(self._zones.__getitem__, zones),
+            "campaign": map(self._campaigns.__getitem__, campaigns),
+        }
+        return map(b"\t".join, zip(*(names[part] for part in self._by), strict=True))
+
+    async def _name(self, zones: set[bytes], campaigns: set[bytes]) -> None:
         place = self._calendar.place
-        if unnamed := list({campaign for _, _, campaign in fields} - self._campaigns.keys()):
+        if unnamed := list(campaigns - self._campaigns.keys()):
             ids = await self._reports.campaign_ids(place, unnamed)
             self._campaigns.update(zip(unnamed, ids, strict=True))
         # Asked for anew, since a zone may have been named while the report was being read.
-        if any(zone not in self._zones for _, zone, _ in fields):
-            zones = (await self._reports.calendar(place)).head.settings.known_zones
-            self._zones |= {b"%d" % at: zone.encode() for at, zone in enumerate(zones, 1)}
+        if zones - self._zones.keys():
+            known = (await self._reports.calendar(place)).head.settings.known_zones
+            self._zones |= {b"%d" % at: zone.encode() for at, zone in enumerate(known, 1)}
 
 
-async def _pack(groups: dict[bytes, bytes], start: int, stop: int) -> tuple[int, list[bytes]]:
-    """Empties `groups`, a few at a time, since freeing them all would hold up selections."""
+async def _pack(groups: Buckets[bytes], start: int, stop: int) -> tuple[int, list[bytes]]:
+    """Empties `groups`."""
     count, packed = len(groups), []
     async for some in in_order(groups if start < min(stop, count) else ()):
-        rows = [(key, groups[key]) for key in some[max(start, 0) : stop]]
+        rows = [(key, groups.of(key)[key]) for key in some[max(start, 0) : stop]]
         packed.append(zlib.compress(msgpack.encode(rows), zlib.Z_BEST_SPEED))
         start, stop = start - len(some), stop - len(some)
         if stop <= 0:
             break
-    while groups:
-        for _ in range(min(len(groups), PAGE)):
-            groups.popitem()
-        await asyncio.sleep(0)
+    await groups.clear()
     return count, packed
 
 

@@ -1,6 +1,5 @@
 """Runs the app under uvicorn: in this process, or in several that it watches over."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -17,6 +16,7 @@ from types import FrameType
 import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 
+from adpick import collector
 from adpick.serving import CannotServe
 from adpick.serving.process import exit_cleanly_on_signals, log_to_stderr, stop_after
 from adpick.serving.protocol import GuardedProtocol
@@ -66,22 +66,14 @@ def run_asgi(
 
 def run_one_worker(settings: Settings, listener: socket.socket) -> None:
     def load_app() -> object:
-        # Imported late: prometheus_client reads its folder from the environment on import.
-        from adpick.api.app import create_app
+        collector.pace_for_requests()
+        with collector.loading():
+            # Imported late: prometheus_client reads its folder from the environment on import.
+            from adpick.api.app import create_app
 
-        app = create_app(settings)
-        pace_the_collector()
-        return app
+            return create_app(settings)
 
     run_asgi(load_app, listener, settings.keep_alive_seconds)
-
-
-def pace_the_collector() -> None:
-    # Requests make many short-lived objects and few cycles. At its default pace the collector
-    # scans those in flight over and over, and now and then every module too.
-    gc.freeze()
-    # The middle generation is emptied often, so that no one scan of it holds up requests.
-    gc.set_threshold(20_000, 1, 60)
 
 
 def run_workers(settings: Settings, listener: socket.socket, count: int) -> None:

@@ -23,6 +23,9 @@ from adpick.store.transport.command import Prefix
 from adpick.store.transport.link import Link
 from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, cell_of
 
+# A worker takes up to 30 µs to apply an ad's definition, and serves nothing meanwhile.
+_CHANGES_AT_ONCE = PAGE // 2
+
 _read_changes = msgspec.json.Decoder(Changes).decode
 
 
@@ -75,7 +78,7 @@ class Counting:
         else:
             prefix, write, texts = self._sync_prefix(place), (), ()
         request = orjson.dumps(
-            (epoch, revision, cursor, PAGE, write, astuple(pacing) if pacing else False)
+            (epoch, revision, cursor, _CHANGES_AT_ONCE, write, astuple(pacing) if pacing else False)
         )
         while isinstance(reply := await self._link.send(prefix, (request, *texts), weight), bytes):
             await on_refusal(self._link, place, reply)

@@ -3,10 +3,12 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import orjson
 
+from adpick.buckets import Buckets
 from adpick.choice.decision import HOLDOUT_PARTS
 from adpick.errors import Unavailable
 from adpick.store import lua
@@ -158,13 +160,16 @@ class Reports:
 
 async def _scan(read: Callable[[bytes], Awaitable[list[Any]]]) -> AsyncIterator[Page]:
     """All of a hash, in no order. Each field comes once, though HSCAN may repeat it."""
-    # A large dictionary is freed several times as quickly as a set.
-    cursor, seen = None, dict[bytes, None]()
+    cursor, seen, pages = None, Buckets[int](), count()
     while cursor != b"0":
         cursor, flat = await read(cursor or b"0")
-        pairs = zip(flat[::2], flat[1::2], strict=True)
-        yield {field: record for field, record in pairs if field not in seen}
-        seen |= dict.fromkeys(flat[::2])
+        pairs, page = zip(flat[::2], flat[1::2], strict=True), next(pages)
+        yield {
+            field: record
+            for field, record in pairs
+            if seen.of(field).setdefault(field, page) == page
+        }
+    await seen.clear()
 
 
 def _list_of(trouble: str) -> bytes:

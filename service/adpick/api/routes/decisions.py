@@ -79,7 +79,7 @@ async def select(engine: WorkerEngine, request: SelectRequest) -> dict[str, Any]
 @router.post("/select/batch", response_model=SelectBatchReply, responses=problems())
 async def select_batch(engine: WorkerEngine, batch: SelectBatch) -> dict[str, Any]:
     """Makes up to 1,000 selections, with a result for each."""
-    requests = _each(_read_selection, batch.selections)
+    requests = await _each(_read_selection, batch.selections)
     absent = await engine.absent({r["placement"] for r in requests if isinstance(r, dict)})
 
     admitted: dict[str, Selector] = {}
@@ -121,7 +121,7 @@ async def reward(engine: WorkerEngine, request: Annotated[RewardRequest, Body()]
 @router.post("/reward/batch", response_model=BatchReply, responses=problems())
 async def reward_batch(engine: WorkerEngine, batch: RewardBatch) -> dict[str, Any]:
     """Counts up to 1,000 rewards in the order given, with a result for each."""
-    rewards = _each(_addressed, _each(_read_reward, batch.rewards))
+    rewards = await _each(lambda item: _addressed(_read_reward(item)), batch.rewards)
     absent = await engine.absent({each[0] for each in rewards if not isinstance(each, Exception)})
 
     def start(addressed: _Addressed) -> asyncio.Future[str]:
@@ -181,23 +181,23 @@ def _read_reward(item: object) -> Any:
     return _REWARD.validate_python(item)
 
 
-def _each(step: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+async def _each(step: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     """For each item of a batch, the step's result, or the error that has refused the item."""
     results = []
-    for item in items:
-        try:
-            results.append(item if isinstance(item, Exception) else step(item))
-        except _FAULTS as error:
-            results.append(error.with_traceback(None))
+    for first in range(0, len(items), _ITEMS_AT_ONCE):
+        if first:
+            await asyncio.sleep(0)
+        for item in items[first : first + _ITEMS_AT_ONCE]:
+            try:
+                results.append(item if isinstance(item, Exception) else step(item))
+            except _FAULTS as error:
+                results.append(error.with_traceback(None))
     return results
 
 
 async def _outcomes(start: Callable[[Any], Awaitable[Any]], items: list[Any]) -> list[Any]:
     """Starts the items that are not errors, in order. Returns each one's result or error."""
-    outcomes: list[Any] = []
-    for first in range(0, len(items), _ITEMS_AT_ONCE):
-        outcomes += _each(start, items[first : first + _ITEMS_AT_ONCE])
-        await asyncio.sleep(0)
+    outcomes = await _each(start, items)
     for at, pending in enumerate(outcomes):
         if not isinstance(pending, Exception):
             try:

@@ -7,7 +7,7 @@ where it stands, which spreads what is left over the time that is left. So a lin
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -86,6 +86,7 @@ class Lines:
     def __init__(
         self, campaigns: Iterable[Campaign], flights: Mapping[str, tuple[float, float]], zone: str
     ) -> None:
+        @cache
         def on_calendar(time_ms: float) -> float:
             within = min(max(time_ms, _CALENDAR_MS[0]), _CALENDAR_MS[1])
             return calendar_time(int(within), zone) if time_ms < np.inf else 0.0
