@@ -12,7 +12,7 @@ demo: .venv/.installed
 # The tests start hundreds of services. With PYTHONDONTWRITEBYTECODE set, each would compile anew.
 test: .venv/.installed-dev
 	$(BIN)/python -m compileall -q service clients
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -8,9 +8,14 @@ local sums = {}
 
 local function add_to_sum(sum, at, amount)
   local remainder_at = REMAINDERS[at]
-  for gap = #sum + 1, remainder_at or at do sum[gap] = 0 end
-  if remainder_at then return add_exactly(sum, at, remainder_at, amount) end
-  sum[at] = sum[at] + amount
+  if not sum[remainder_at or at] then
+    for gap = #sum + 1, remainder_at or at do sum[gap] = 0 end
+  end
+  if not remainder_at then
+    sum[at] = sum[at] + amount
+  elseif amount ~= 0 then
+    add_exactly(sum, at, remainder_at, amount)
+  end
 end
 
 local function encode_sum(sum)

@@ -55,24 +55,31 @@ local function prices_of(ad)
   return campaign, cpm > 0 and 0 or tonumber(ad[AD.bid]) or (cpc > 0 and cpc or default_price), cpm
 end
 
-local numbers, has_slots = {}, nil
-local function reward_ad(described, value, id)
-  if numbers[id] == nil then
-    numbers[id] = redis.call('HGET', numbers_key, id)
-    -- Such a reward's group is unknown, so the day's lift cannot be told.
-    if numbers[id] then add_to_sums(lift_key, whole(today[1]) .. ' by_ad', 1, A_SELECTION) end
-  end
-  local number = numbers[id]
-  if not number then return 'u' end
-  -- A description begins with the ad's number, which the worker may not know.
-  if described ~= '' then described = eight_bytes(tonumber(number)) .. string.sub(described, 9) end
+local has_slots
+-- The cell for an ad's rewards by ad, with the price of a click. False if there is no such ad.
+local function cell_by_ad(id)
+  local number = redis.call('HGET', numbers_key, id)
+  if not number then return false end
+  -- Such a reward's group is unknown, so the day's lift cannot be told.
+  add_to_sums(lift_key, whole(today[1]) .. ' by_ad', 1, A_SELECTION)
   local campaign, price, cpm = prices_of(ad_of(number))
   -- Until a second slot is filled, the click was in the first, which would otherwise be rated
   -- too low for good. A model with a journal must know that it came without its context.
   if has_slots == nil then has_slots = redis.call('HEXISTS', head_key, 'has_slots') == 1 end
-  local slot = described == '' and not has_slots and 0
-  local cell = {number, id, slot, false, 0, campaign, cpm, today[1], today[2], now_ms, is_by_ad = true}
-  count(cell, described, price, has_unanswered(counts_of(number)) and 0 or 1, value)
+  local slot = descriptions == '' and not has_slots and 0
+  return {number, id, slot, false, 0, campaign, cpm, today[1], today[2], now_ms,
+    is_by_ad = true, price = price}
+end
+
+local cells_by_ad = {}
+local function reward_ad(described, value, id)
+  if cells_by_ad[id] == nil then cells_by_ad[id] = cell_by_ad(id) end
+  local cell = cells_by_ad[id]
+  if not cell then return 'u' end
+  local number = cell[NUMBER]
+  -- A description begins with the ad's number, which the worker may not know.
+  if described ~= '' then described = eight_bytes(tonumber(number)) .. string.sub(described, 9) end
+  count(cell, described, cell.price, has_unanswered(counts_of(number)) and 0 or 1, value)
   return 'r', cell
 end
 
