@@ -20,10 +20,11 @@ def test_context_switches_to_adaptive_and_needs_it(home):
 
 def test_context_values_and_attributes(home):
     home.put(context=["device", "age"])
-    for value in ("phone", "é" * 128, 7, True, None, ""):
+    for value in ("phone", "é" * 128, 7, 7.0, 1 - 10**127, True, None, ""):
         assert home.select(context={"device": value})
     assert "ranges" in home.try_select(context={"age": 0.5}).text
-    for context in ({"age": [1]}, {"age": "x" * 129}, {"devcie": "phone"}, {"devcie": None}):
+    too_long = {"age": "x" * 129}, {"age": -(10**127)}
+    for context in ({"age": [1]}, *too_long, {"devcie": "phone"}, {"devcie": None}):
         assert home.try_select(ads=["new"], context=context).status_code == 422
     assert "new" not in home.ads()
     home.put(context=["age"])

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace as with_fields
 
 from adpick.choice.pacing.projection import project
 from adpick.choice.pacing.traffic import HOURS, Curve, calendar_time
@@ -156,3 +157,17 @@ def test_a_campaign_does_not_catch_up_on_the_hours_before_it_was_booked():
 def test_a_goal_that_is_booked_on_its_first_date_is_not_behind(starts_at, state):
     stage = selling({"goal": 10**5, "starts_at": starts_at, "ends_at": "2027-01-17"})
     assert project(stage.catalogue, NOW)["c1"].state == state
+
+
+def test_only_a_change_to_the_campaigns_or_the_time_zone_redoes_their_lines():
+    catalogue = selling({"cpm": 1.0, "goal": 1_000, **FLIGHT}).catalogue
+    first, (campaign,) = catalogue.progress(NOW), catalogue.settings.campaigns
+
+    def after(**changes):
+        catalogue.configure(replace(catalogue.settings, **changes))
+        return catalogue.progress(NOW)
+
+    assert after(holdout=0.1) is first
+    later = after(timezone="Asia/Tokyo").lines[1, 0, 1] - first.lines[1, 0, 1]
+    assert later == pytest.approx(9 / 24)
+    assert after(campaigns=(with_fields(campaign, goal=500),)).remaining[0, 1] == 500

@@ -9,6 +9,7 @@ import orjson
 import pytest
 
 from adpick import limits
+from adpick.api.routes import decisions
 from adpick.api.routes.decisions import select_batch
 from adpick.api.schemas.requests import SelectBatch
 from adpick.choice.decision import EVERYONE, Query
@@ -211,6 +212,17 @@ async def test_a_batch_is_admitted_whole(engine, lane, monkeypatch):
     monkeypatch.setattr(limits, "QUEUED_DRAWS", 3)
     reply = await select_batch(engine, SelectBatch(selections=[{}] * 10))
     assert {result["status"] for result in reply["results"]} == {"selected"}
+
+
+async def test_others_get_turns_while_a_batch_is_read(engine, lane, monkeypatch):
+    read, seen = [], set()
+    monkeypatch.setattr(decisions, "refuse_unknown_fields", lambda item, _: read.append(item))
+    answering = asyncio.create_task(select_batch(engine, SelectBatch(selections=[{}] * 1_000)))
+    while not answering.done():
+        seen.add(len(read))
+        await asyncio.sleep(0)
+    assert seen == {0, 200, 400, 600, 800, 1_000}
+    assert {result["status"] for result in answering.result()["results"]} == {"selected"}
 
 
 async def test_a_cap_that_filled_across_a_reset_is_not_tried_for_ever(engine, lane):

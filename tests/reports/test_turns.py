@@ -11,6 +11,7 @@ import pytest
 from adpick.reporting.daily import Daily
 from adpick.reporting.days import between
 from adpick.reporting.splits import FEW_ROWS
+from adpick.store import reports
 from adpick.store.calls import PAGE
 from adpick.store.keys import PlacementKeys
 from harness.servers import PATIENCE_SECONDS, wait_for
@@ -107,3 +108,14 @@ def test_callers_that_have_left_lose_their_turns(site, redis, form):
     assert len(site.report(by="zone,ad")) == 1_000
     assert scans(redis) - left_at < 3 * ROWS / PAGE
     assert not metrics(site.http)["adpick_requests_total", "/placements/{name}/report", "500"]
+
+
+async def test_a_row_that_hscan_repeats_comes_once():
+    fields = [b"%d" % number for number in range(100_000)]
+    pages = {b"0": (b"1", fields[:60_000]), b"1": (b"2", []), b"2": (b"0", fields[50_000:])}
+
+    async def hscan(cursor):
+        following, page = pages[cursor]
+        return following, [part for field in page for part in (field, b"[1]")]
+
+    assert [field async for page in reports._scan(hscan) for field in page] == fields
