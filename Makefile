@@ -10,6 +10,7 @@ demo: .venv/.installed
 	$(BIN)/adpick demo $(ARGS)
 
 # The tests start hundreds of services. With PYTHONDONTWRITEBYTECODE set, each would compile anew.
+# Many tests wait for a server, so a third process keeps two cores busy.
 test: .venv/.installed-dev
 	$(BIN)/python -m compileall -q service clients
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)

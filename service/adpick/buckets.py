@@ -13,7 +13,7 @@ _FEW_KEYS = 1_000
 
 
 class Buckets(Generic[T]):
-    """One dictionary of a million keys takes over 50 ms whenever it moves to a larger table."""
+    """Spreads keys over several dictionaries. One of a million keys takes over 50 ms to resize."""
 
     def __init__(self) -> None:
         self._buckets: list[dict[bytes, T]] = [{} for _ in range(_BUCKETS)]
@@ -25,6 +25,7 @@ class Buckets(Generic[T]):
         return chain.from_iterable(self._buckets)
 
     def of(self, key: bytes) -> dict[bytes, T]:
+        """The bucket that has this key, or would have it."""
         return self._buckets[hash(key) % _BUCKETS]
 
     async def clear(self) -> None:

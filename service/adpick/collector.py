@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """For imports, which make many objects and free few. The collector never looks at them."""
+    """For imports, which make many objects that last.
+
+    The collector rests meanwhile, and from then on passes over all that the process holds by then.
+    """
     gc.disable()
     try:
         yield

@@ -225,6 +225,17 @@ async def test_others_get_turns_while_a_batch_is_read(engine, lane, monkeypatch)
     assert {result["status"] for result in answering.result()["results"]} == {"selected"}
 
 
+async def test_a_selection_does_not_wait_for_a_flood_of_rewards_to_end(lane):
+    ads = [str(number) for number in range(5_000)]
+    await admin.edit(lane, admin.Amendment(ads={ad: {} for ad in ads}))
+    rewards = [lane.rewarder.reward(ad, 1.0) for ad in ads * 2]
+    await rewards[0]
+    assert await lane.selector.select(EVERYONE)
+    assert not rewards[-1].done()
+    assert set(await asyncio.gather(*rewards)) == {"recorded"}
+    assert (await lane.placement.refresh()).totals.successes == len(rewards)
+
+
 async def test_a_cap_that_filled_across_a_reset_is_not_tried_for_ever(engine, lane):
     ads = {"a": {"max_selections": 1, "bid": 1e6}, "b": {"bid": 1e-6}}
     before = await admin.edit(lane, admin.Amendment(ads=ads))

@@ -80,7 +80,7 @@ class Catalogue:
 
     def configure(self, settings: PlacementSettings) -> None:
         calendar = self._calendar() if settings.timezone != self.settings.timezone else None
-        moves_campaigns = calendar or settings.campaigns != self.settings.campaigns
+        has_new_campaigns = settings.campaigns != self.settings.campaigns
         self.settings = settings
         self._everyone = None
         self.evidence.unanswered_are_misses = settings.unanswered_are_misses
@@ -89,14 +89,8 @@ class Catalogue:
             distinct, which = np.unique(days[dated := ~np.isnan(days)], return_inverse=True)
             starts = [times.day_start_ms(int(day), settings.timezone) for day in distinct]
             self._table[_STARTS:][dated] = np.take(starts, which)
-        for its_id in self.campaigns.configure(settings) if moves_campaigns else ():
-            self._campaign_states.pop(its_id, None)
-            self._steady_until = -math.inf
-            for row in self.campaigns.rows_of(its_id):
-                self._note_terms(row)
-                self._refresh(row)
-            if campaign := self.campaigns.by_id.get(its_id):
-                self._campaign_states[its_id] = self.campaign_state(campaign, self._now_ms)
+        if calendar or has_new_campaigns:
+            self._configure_campaigns()
         if calendar:
             self._refresh_since(*calendar)
 
@@ -253,6 +247,18 @@ class Catalogue:
         passed = edges <= self._now_ms
         self._steady_from = float(edges[passed].max(initial=self._day_span.start))
         self._steady_until = float(edges[~passed].min(initial=self._day_span.stop))
+
+    def _configure_campaigns(self) -> None:
+        for its_id in self.campaigns.configure(self.settings):
+            self._steady_until = -math.inf
+            for row in self.campaigns.rows_of(its_id):
+                self._note_terms(row)
+                self._refresh(row)
+            # Noting its state spares those rows a second refresh.
+            if campaign := self.campaigns.by_id.get(its_id):
+                self._campaign_states[its_id] = self.campaign_state(campaign, self._now_ms)
+            else:
+                self._campaign_states.pop(its_id, None)
 
     def _refresh_campaign(self, campaign: Campaign) -> None:
         state = self.campaign_state(campaign, self._now_ms)

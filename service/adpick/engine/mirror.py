@@ -52,7 +52,7 @@ class Mirror:
 
     def apply(self, changes: Changes) -> None:
         catalogue = self.catalogue
-        if changes.head and changes.head is not self.head:
+        if changes.head:
             self.head, self.sealer = changes.head, Sealer(self.name, changes.head)
             catalogue.configure(changes.head.settings)
         for definition in changes.definitions:

@@ -94,6 +94,7 @@ class Splitter:
         """A field is an ad's id, and then the numbers of its zone and campaign if it has either."""
         if not fields:
             return ()
+        # The zeros stand for none. Where a field has its own, they come after and are dropped.
         split = [(field + b"\t0\t0").split(b"\t") for field in fields]
         ads, zones, campaigns, *_ = zip(*split, strict=False)
         await self._name(set(zones), set(campaigns))

@@ -9,7 +9,7 @@ from adpick.store import lua
 from adpick.store.keys import PlacementKeys
 from adpick.store.transport.link import Link
 
-# No script touches more records than this, so none holds up Redis for long.
+# Scripts touch about this many records at most, so none holds up Redis for long.
 PAGE = 1_000
 FULL = f"a placement holds at most {limits.ADS_PER_PLACEMENT:,} ads"
 

@@ -23,8 +23,8 @@ from adpick.store.transport.command import Prefix
 from adpick.store.transport.link import Link
 from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, cell_of
 
-# A worker takes up to 30 µs to apply an ad's definition, and serves nothing meanwhile.
-_CHANGES_AT_ONCE = PAGE // 2
+# More than a group of rewards can change, or a mirror would never catch up with a flood of them.
+_CHANGES_AT_ONCE = 2 * PAGE
 
 _read_changes = msgspec.json.Decoder(Changes).decode
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from itertools import count
 from typing import Any, NamedTuple
 
 import orjson
@@ -160,15 +159,14 @@ class Reports:
 
 async def _scan(read: Callable[[bytes], Awaitable[list[Any]]]) -> AsyncIterator[Page]:
     """All of a hash, in no order. Each field comes once, though HSCAN may repeat it."""
-    cursor, seen, pages = None, Buckets[int](), count()
+    cursor, seen = None, Buckets[None]()
     while cursor != b"0":
         cursor, flat = await read(cursor or b"0")
-        pairs, page = zip(flat[::2], flat[1::2], strict=True), next(pages)
-        yield {
-            field: record
-            for field, record in pairs
-            if seen.of(field).setdefault(field, page) == page
-        }
+        page = {}
+        for field, record in zip(flat[::2], flat[1::2], strict=True):
+            if field not in (bucket := seen.of(field)):
+                page[field], bucket[field] = record, None
+        yield page
     await seen.clear()
 
 

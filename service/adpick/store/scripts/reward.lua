@@ -5,7 +5,7 @@
 -- selection, and 'void' voids it. `today` is the day and its report's place in KEYS.
 local known_revision, steady_ms, keeps_amounts, default_price, most_revenue, today, rewards =
   unpack(cjson.decode(ARGV[1]))
--- With the log on, each reward's body follows `shared`.
+-- Every reward has a description, or none has. With the log on, each reward's body follows `shared`.
 local descriptions, shared = ARGV[2], ARGV[3]
 
 if not epoch then return 'no_placement' end

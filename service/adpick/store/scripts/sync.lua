@@ -23,11 +23,10 @@ else
   if known_epoch ~= epoch then cursor = 0 end
   local members = cursor < version and redis.call(
     'ZRANGEBYSCORE', changes_key, '(' .. whole(cursor), '+inf', 'LIMIT', '0', whole(page_size)) or {}
-  complete, counted, new_accounts = #members < page_size, {}, {}
-  cursor = complete and version or redis.call('ZSCORE', changes_key, members[#members])
+  counted, new_accounts = {}, {}
   -- A member is an ad's number: alone for its counts, after a minus for its definition, or after
   -- a `v` for its conversions. A campaign's number after a `c` is for its account.
-  for _, member in ipairs(members) do
+  for at, member in ipairs(members) do
     local sign = string.sub(member, 1, 1)
     if sign == 'c' then
       local number = string.sub(member, 2)
@@ -43,7 +42,14 @@ else
     else
       counted[#counted + 1] = member
     end
+    -- Definitions and accounts are slow for a worker to apply, so each fills four places.
+    complete = at + 3 * (#defined + #new_accounts) < page_size
+    if not complete then
+      cursor = redis.call('ZSCORE', changes_key, member)
+      break
+    end
   end
+  if complete then cursor = version end
   records = call_in_chunks('HMGET', counts_key, counted)
   for at = 1, #records do records[at] = records[at] or NO_COUNTS end
 end
