@@ -18,9 +18,12 @@ from adpick.engine import engine as engine_module
 from adpick.engine import placement as placement_module
 from adpick.engine.blocks import BLOCK_SIZE
 from adpick.engine.engine import Engine
+from adpick.engine.mirror import Mirror
+from adpick.engine.placement import Placement
 from adpick.errors import Unavailable, Unconfirmed
 from adpick.reporting.log_pages import read_page
 from adpick.settings import Settings
+from adpick.store import counting
 from adpick.store.store import Edit
 from adpick.store.transport import refusals
 from adpick.store.writes import SelectionRun
@@ -225,15 +228,32 @@ async def test_others_get_turns_while_a_batch_is_read(engine, lane, monkeypatch)
     assert {result["status"] for result in answering.result()["results"]} == {"selected"}
 
 
-async def test_a_selection_does_not_wait_for_a_flood_of_rewards_to_end(lane):
-    ads = [str(number) for number in range(5_000)]
+@pytest.mark.parametrize("page", [2_000, 200], ids=["a usual page", "a fifth of a group"])
+async def test_a_selection_does_not_wait_for_a_flood_of_rewards_to_end(lane, monkeypatch, page):
+    ads = [str(number) for number in range(2_000)]
     await admin.edit(lane, admin.Amendment(ads={ad: {} for ad in ads}))
-    rewards = [lane.rewarder.reward(ad, 1.0) for ad in ads * 2]
+    monkeypatch.setattr(counting, "_CHANGES_AT_ONCE", page)
+    rewards = [lane.rewarder.reward(ad, 1.0) for ad in ads * 30]
     await rewards[0]
     assert await lane.selector.select(EVERYONE)
     assert not rewards[-1].done()
     assert set(await asyncio.gather(*rewards)) == {"recorded"}
-    assert (await lane.placement.refresh()).totals.successes == len(rewards)
+    mirror = await lane.placement.refresh()
+    assert (mirror.totals.successes, mirror.pages) == (len(rewards), 1)
+
+
+async def test_a_long_load_with_no_writes_meanwhile_takes_single_pages(engine, lane, monkeypatch):
+    await admin.edit(lane, admin.Amendment(ads={str(number): {} for number in range(100)}))
+    monkeypatch.setattr(counting, "_CHANGES_AT_ONCE", 40)
+    sizes, apply = [], Mirror.apply
+
+    def watch(mirror, changes):
+        sizes.append(len(changes.definitions))
+        apply(mirror, changes)
+
+    monkeypatch.setattr(Mirror, "apply", watch)
+    await Placement("default", engine.store).refresh()
+    assert (max(sizes), sum(sizes)) == (10, 102)
 
 
 async def test_a_cap_that_filled_across_a_reset_is_not_tried_for_ever(engine, lane):

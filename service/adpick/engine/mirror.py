@@ -24,6 +24,8 @@ class Mirror:
         self.catalogue = Catalogue(head.settings)
         self.cursor = self.edition = self.memory_version = 0
         self.synced_at = 0.0
+        # How many pages of changes to ask for at once, and the version that it is catching up with.
+        self.pages, self._goal = 1, 0
         self._total = Total()
         # By row. The number is 0 where there is no ad.
         self._numbers, self._ad_versions, self._counts_versions = (array("q") for _ in range(3))
@@ -74,6 +76,7 @@ class Mirror:
         for number, account in changes.accounts:
             catalogue.set_campaign_delivery(number, account.delivery())
 
+        self._note_progress(changes)
         self.cursor, self._total = changes.cursor, changes.total
         self.edition, self.memory_version = changes.edition, changes.memory_version
         self.synced_at = time.monotonic()
@@ -82,6 +85,15 @@ class Mirror:
     def agrees_with(self, changes: Changes) -> bool:
         """False if Redis has lost writes that this mirror saw, as in a failover or a restore."""
         return (self._digest - changes.ads_digest - changes.total.digest) % DIGEST_MODULUS == 0
+
+    def _note_progress(self, changes: Changes) -> None:
+        """Doubles the pages if Redis is ahead again at the goal, to outrun any flood of writes."""
+        if changes.complete:
+            self.pages, self._goal = 1, 0
+        elif not self._goal:
+            self._goal = changes.version
+        elif changes.cursor >= self._goal:
+            self.pages, self._goal = 2 * self.pages, changes.version
 
     def _define(self, definition: Definition) -> None:
         number, version, ad = definition

@@ -140,14 +140,14 @@ class Placement:
 
     async def _sync(self, run: SelectionRun | None) -> Changes:
         known = self._receiver
-        head, cursor = (known.head, known.cursor) if known else (None, 0)
+        head, cursor, pages = (known.head, known.cursor, known.pages) if known else (None, 0, 1)
         pacing = None
         if self.mirror and self.mirror.head.settings.campaigns:
             pacing = pacing_for(self.mirror, self.requests, run)
         self.requests = 0
         while True:
             try:
-                return await self.store.counting.sync(self.keys, head, cursor, run, pacing)
+                return await self.store.counting.sync(self.keys, head, cursor, run, pacing, pages)
             except UnknownPlacement:
                 if self.name != DEFAULT:
                     raise

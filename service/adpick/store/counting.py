@@ -23,7 +23,6 @@ from adpick.store.transport.command import Prefix
 from adpick.store.transport.link import Link
 from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, cell_of
 
-# More than a group of rewards can change, or a mirror would never catch up with a flood of them.
 _CHANGES_AT_ONCE = 2 * PAGE
 
 _read_changes = msgspec.json.Decoder(Changes).decode
@@ -68,6 +67,7 @@ class Counting:
         cursor: int,
         run: SelectionRun | None,
         pacing: Pacing | None = None,
+        pages: int = 1,
     ) -> Changes:
         """Stores the selections of `run`, each at most once, and returns what follows `cursor`."""
         epoch, revision = (head.epoch, head.revision) if head else ("", "")
@@ -77,8 +77,9 @@ class Counting:
             weight += len(run.picks) + 2 * len(run.cells)
         else:
             prefix, write, texts = self._sync_prefix(place), (), ()
+        page_size = pages * _CHANGES_AT_ONCE
         request = orjson.dumps(
-            (epoch, revision, cursor, _CHANGES_AT_ONCE, write, astuple(pacing) if pacing else False)
+            (epoch, revision, cursor, page_size, write, astuple(pacing) if pacing else False)
         )
         while isinstance(reply := await self._link.send(prefix, (request, *texts), weight), bytes):
             await on_refusal(self._link, place, reply)

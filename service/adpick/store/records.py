@@ -166,6 +166,8 @@ class Changes(Struct, array_like=True):
 
     now_ms: int
     cursor: int
+    # The placement's latest version, which the cursor of a complete page has reached.
+    version: int
     complete: bool
     # Whether nothing had changed but what this call itself stored.
     was_current: bool

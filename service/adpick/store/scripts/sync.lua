@@ -65,7 +65,7 @@ for _, listed in ipairs(has_caps == '1' and {counted, defined, turned_down or {}
 end
 
 local reply = {
-  string.format('[%d,%d,%s,%s,%s,%s,%s,%s,%s,[', now_ms, cursor, tostring(complete),
+  string.format('[%d,%d,%d,%s,%s,%s,%s,%s,%s,%s,[', now_ms, cursor, version, tostring(complete),
     tostring(was_current), tostring(turned_down ~= nil), edition, memory_version, ads_digest,
     total_record or redis.call('HGET', counts_key, 'total'))
     .. table.concat(counted, ',') .. '],[' .. table.concat(records, ',') .. '],['
