@@ -9,7 +9,7 @@ from adpick.store import lua
 from adpick.store.keys import PlacementKeys
 from adpick.store.transport.link import Link
 
-# Scripts touch about this many records at most, so none holds up Redis for long.
+# Scripts work in pages of about this many records, so none holds up Redis for long.
 PAGE = 1_000
 FULL = f"a placement holds at most {limits.ADS_PER_PLACEMENT:,} ads"
 

@@ -23,6 +23,7 @@ from adpick.store.transport.command import Prefix
 from adpick.store.transport.link import Link
 from adpick.store.writes import Conversion, Pacing, Reward, SelectionRun, cell_of
 
+# Twice a group of rewards, so one page usually catches up. `Mirror.pages` grows when it does not.
 _CHANGES_AT_ONCE = 2 * PAGE
 
 _read_changes = msgspec.json.Decoder(Changes).decode
